@@ -1,0 +1,153 @@
+//! The options of `fit`. They serialize to the fields of a `Spec`, which have the same names.
+
+use std::collections::BTreeMap;
+use std::str::FromStr;
+
+use clap::Args;
+use oddsfit::{Penalty, Unit};
+use serde::{Serialize, Serializer};
+
+fn assignment<T: FromStr<Err: ToString>>(text: &str) -> Result<(String, T), String> {
+    let (term, value) = text.rsplit_once('=').ok_or("write TERM=VALUE")?;
+    Ok((term.trim().into(), value.trim().parse().map_err(|error: T::Err| error.to_string())?))
+}
+
+fn as_map<S: Serializer, T: Serialize>(
+    pairs: &Option<Vec<(String, T)>>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    pairs
+        .as_ref()
+        .map(|pairs| pairs.iter().map(|(term, value)| (term, value)).collect::<BTreeMap<_, _>>())
+        .serialize(serializer)
+}
+
+/// JSON has no NaN or infinity, and would pass them on as no value at all.
+fn finite(text: &str) -> Result<f64, String> {
+    text.parse().ok().filter(|value: &f64| value.is_finite()).ok_or("give a finite number".into())
+}
+
+fn penalty(text: &str) -> Result<Penalty, String> {
+    if text == "cv" {
+        Ok(Penalty::Cv)
+    } else {
+        finite(text).map(Penalty::Value).map_err(|problem| problem + ", or `cv`")
+    }
+}
+
+#[derive(Args, Serialize)]
+pub(crate) struct FitOptions {
+    /// The kind of outcome [default: binary]
+    #[arg(long, help_heading = "Outcome", value_parser = ["binary", "multinomial", "one-vs-rest", "multilabel", "ordinal", "conditional"])]
+    family: Option<String>,
+    /// How a score becomes a probability [default: logit]
+    #[arg(long, help_heading = "Outcome", value_parser = ["logit", "probit", "cloglog"])]
+    link: Option<String>,
+    /// The label that is modelled [default: true or yes, the larger number, else the last in byte order]
+    #[arg(long, help_heading = "Outcome", value_name = "LABEL", allow_negative_numbers = true)]
+    positive: Option<String>,
+    /// The class that a multinomial model compares the others with [default: the first]
+    #[arg(long, help_heading = "Outcome", value_name = "LABEL", allow_negative_numbers = true)]
+    baseline: Option<String>,
+    /// The levels of an ordinal outcome, lowest first, separated by commas
+    #[arg(long, help_heading = "Outcome", value_delimiter = ',', allow_hyphen_values = true)]
+    levels: Option<Vec<String>>,
+    /// The population's share of events, for a case-control or resampled table
+    #[arg(long, help_heading = "Outcome", value_name = "SHARE", value_parser = finite)]
+    prevalence: Option<f64>,
+    /// The share of each multinomial target that is spread over all classes
+    #[arg(long, help_heading = "Outcome", value_name = "SHARE", value_parser = finite)]
+    label_smoothing: Option<f64>,
+
+    /// Frequencies: a weight of 3 is three rows
+    #[arg(long, help_heading = "Columns", value_name = "COLUMN")]
+    weights: Option<String>,
+    /// Survey or inverse-probability weights, which make the errors robust
+    #[arg(long, help_heading = "Columns", value_name = "COLUMN")]
+    sampling_weights: Option<String>,
+    /// A known part of every score
+    #[arg(long, help_heading = "Columns", value_name = "COLUMN")]
+    offset: Option<String>,
+    /// Each row's matched set or choice set
+    #[arg(long, help_heading = "Columns", value_name = "COLUMN")]
+    strata: Option<String>,
+    /// Each row's alternative in a choice set
+    #[arg(long, help_heading = "Columns", value_name = "COLUMN")]
+    alternative: Option<String>,
+    /// Groups of dependent rows, which get clustered errors or share a fold
+    #[arg(long, help_heading = "Columns", value_name = "COLUMN")]
+    cluster: Option<String>,
+    /// Each row's fold for cross-validation
+    #[arg(long, help_heading = "Columns", value_name = "COLUMN")]
+    folds: Option<String>,
+
+    /// How to estimate; auto is maximum likelihood where that exists, else Firth's fit [default: auto]
+    #[arg(long, help_heading = "Inference", value_parser = ["auto", "mle", "firth", "cauchy", "exact"])]
+    method: Option<String>,
+    /// The term that exact inference is about [default: each in turn]
+    #[arg(long, help_heading = "Inference")]
+    term: Option<String>,
+    /// How Firth's fit predicts [default: flic after an automatic switch, else none]
+    #[arg(long, help_heading = "Inference", value_parser = ["none", "flic", "flac"])]
+    correction: Option<String>,
+    /// How intervals are found [default: wald; profile for Firth's fit]
+    #[arg(long, help_heading = "Inference", value_parser = ["wald", "profile"])]
+    ci: Option<String>,
+    /// Where standard errors come from [default: model]
+    #[arg(long, help_heading = "Inference", value_parser = ["model", "hc0", "hc1", "hc3"])]
+    covariance: Option<String>,
+    /// Test each term by its likelihood ratio
+    #[arg(long, help_heading = "Inference")]
+    lr_tests: bool,
+    /// Test that an ordinal model's slopes are the same at every cut point
+    #[arg(long, help_heading = "Inference")]
+    proportional_odds_test: bool,
+    /// Test the independence of irrelevant alternatives by leaving this one out
+    #[arg(long, help_heading = "Inference", value_name = "ALTERNATIVE")]
+    iia_test: Option<String>,
+    /// Give a term's odds ratio per this change, as in age=10 or income=sd; repeat for more
+    #[arg(long, help_heading = "Inference", value_name = "TERM=UNIT", value_parser = assignment::<Unit>)]
+    #[serde(serialize_with = "as_map")]
+    per: Option<Vec<(String, Unit)>>,
+
+    /// The strength of an elastic net on the mean loss, or cv to choose it
+    #[arg(long, help_heading = "Penalty", value_name = "LAMBDA", value_parser = penalty, allow_negative_numbers = true)]
+    penalty: Option<Penalty>,
+    /// The lasso's share of the penalty: 0 is ridge, 1 is lasso [default: 0]
+    #[arg(long, help_heading = "Penalty", value_name = "SHARE", value_parser = finite, allow_negative_numbers = true)]
+    l1_ratio: Option<f64>,
+    /// Whether the penalty acts on standardized columns [default: true]
+    #[arg(long, help_heading = "Penalty")]
+    standardize: Option<bool>,
+    /// Multiply a term's penalty; 0 keeps it unpenalized; repeat for more
+    #[arg(long, help_heading = "Penalty", value_name = "TERM=FACTOR", value_parser = assignment::<f64>)]
+    #[serde(serialize_with = "as_map")]
+    penalty_factors: Option<Vec<(String, f64)>>,
+    /// A term's least coefficient, at most 0; repeat for more
+    #[arg(long, help_heading = "Penalty", value_name = "TERM=BOUND", value_parser = assignment::<f64>)]
+    #[serde(serialize_with = "as_map")]
+    lower: Option<Vec<(String, f64)>>,
+    /// A term's greatest coefficient, at least 0; repeat for more
+    #[arg(long, help_heading = "Penalty", value_name = "TERM=BOUND", value_parser = assignment::<f64>)]
+    #[serde(serialize_with = "as_map")]
+    upper: Option<Vec<(String, f64)>>,
+    /// The strengths that cross-validation tries, separated by commas
+    #[arg(long, help_heading = "Penalty", value_delimiter = ',', value_parser = finite)]
+    penalties: Option<Vec<f64>>,
+    /// The number of folds to draw [default: 10]
+    #[arg(long, help_heading = "Penalty", value_name = "COUNT")]
+    cv_folds: Option<usize>,
+    /// Pick the least deviance, or the most penalty within one standard error of it [default: min]
+    #[arg(long, help_heading = "Penalty", value_parser = ["min", "1se"])]
+    cv_rule: Option<String>,
+
+    /// How the optimum is found; all reach the same one [default: auto]
+    #[arg(long, help_heading = "Computation", value_parser = ["auto", "newton", "lbfgs", "cd"])]
+    solver: Option<String>,
+    /// The most threads to use [default: one a core]
+    #[arg(long, help_heading = "Computation", value_name = "COUNT")]
+    threads: Option<usize>,
+    /// Seeds the folds, and the samples that steer a solver [default: 0]
+    #[arg(long, help_heading = "Computation")]
+    seed: Option<u64>,
+}

@@ -1,0 +1,34 @@
+//! The `oddsfit` command, as a library so that the Python package can offer it too.
+//! It translates arguments and errors, and computes nothing.
+
+mod arguments;
+mod commands;
+mod fit_options;
+mod progress;
+
+use std::ffi::OsString;
+use std::io::{ErrorKind, Write};
+
+use clap::Parser;
+use oddsfit::Error;
+
+/// Runs the command and returns its exit code: 0 for a result, 1 for a problem with the data or
+/// the fit, and 2 for a wrong call.
+pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let command = match arguments::Command::try_parse_from(arguments) {
+        Ok(command) => command,
+        Err(message) => {
+            // Help for a reader who has gone is no failure.
+            let _ = message.print();
+            return message.exit_code() as u8;
+        }
+    };
+    match commands::run(command) {
+        Ok(()) => 0,
+        Err(Error::Io { source, .. }) if source.kind() == ErrorKind::BrokenPipe => 0,
+        Err(error) => {
+            let _ = writeln!(std::io::stderr(), "error: {error}");
+            if matches!(error, Error::Usage(_)) { 2 } else { 1 }
+        }
+    }
+}

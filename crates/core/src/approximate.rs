@@ -1,0 +1,170 @@
+//! Passes that return a cheap stand-in for the Hessian, and the ladder of what each one costs.
+
+use faer::Mat;
+use oddsfit_kernels::{Sketch, add_scaled, sum};
+
+use crate::dataset::{Plan, Rows};
+use crate::error::Result;
+use crate::family::{Coupling, Curvature, Work, pair, reset};
+use crate::likelihood::{Likelihood, Totals};
+use crate::metric::{Diagonal, Metric, Shared};
+use crate::scaling::merge_moments;
+
+/// Rows a column that a sketch needs before it steers well.
+const SKETCH_ROWS_PER_COLUMN: f64 = 8.0;
+/// The most parameters whose Hessian is formed only to save passes.
+const OPTIONAL_HESSIAN_LIMIT: usize = 6_000;
+
+/// What a pass returns beside the loss and gradient.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Order {
+    Gradient,
+    Diagonal,
+    /// One `f32` Gram matrix of this fraction of the rows.
+    Sketch(f64),
+    /// One `f64` Gram matrix of all rows, for all scores.
+    Shared,
+    Hessian,
+}
+
+/// An order, and its extra cost in gradient passes.
+pub(crate) type Rung = (Order, f64);
+
+impl Likelihood<'_> {
+    /// The stand-ins that suit this shape, from the roughest to the Hessian itself.
+    pub(crate) fn ladder(&self) -> Vec<Rung> {
+        let (design, scores) = (self.data.design, self.family.scores());
+        let (rows, width) = (self.data.rows() as f64, self.columns().len() as f64);
+        let pass = rows * self.row_cost() + 30.0 * self.dimension() as f64 + 1500.0;
+        let factoring = |size: f64| size * size * (4.0 + size / 50.0);
+        let gram = rows * self.gram_cost();
+        let mut ladder = vec![(Order::Diagonal, 2.0)];
+        if self.family.coupling().is_some()
+            && design.width() <= OPTIONAL_HESSIAN_LIMIT
+            && self.frame.basis.is_none()
+        {
+            let mut fraction =
+                (SKETCH_ROWS_PER_COLUMN * width / rows).max(0.4 * pass / gram).max(2000.0 / rows);
+            while design.head() == design.width() && fraction < 0.6 {
+                ladder.push((
+                    Order::Sketch(fraction),
+                    (0.55 * fraction * gram + factoring(width)) / pass,
+                ));
+                fraction *= 4.0;
+            }
+            if scores > 1 {
+                ladder.push((Order::Shared, (gram + factoring(width)) / pass));
+            }
+        }
+        if self.dimension() <= OPTIONAL_HESSIAN_LIMIT {
+            ladder.push((
+                Order::Hessian,
+                (pair(0, scores) as f64 * gram + factoring(self.free_parameters() as f64)) / pass,
+            ));
+        }
+        ladder
+    }
+
+    /// A pass of an order between the gradient and the Hessian.
+    pub(crate) fn approximate(
+        &self,
+        at: &[f64],
+        order: Order,
+        ridge: Option<&[f64]>,
+    ) -> Result<Totals<Option<Metric>>> {
+        let (width, coupling) =
+            (self.data.design.width(), self.family.coupling().unwrap_or(Coupling::Independent));
+        let shared = |gram: Mat<f64>, precision: f64, curvatures: Vec<f64>| {
+            Shared::new(&gram, precision, self.columns(), curvatures, coupling, ridge)
+                .map(Metric::Shared)
+        };
+        match order {
+            Order::Sketch(fraction) => {
+                let factors: Vec<f64> =
+                    self.rough_sizes().iter().map(|size| size.recip()).collect();
+                let unit = self.data.total_weight() / self.data.rows() as f64;
+                let mut plan = self.plan(1);
+                plan.block_rows = (plan.block_rows as f64 / fraction).min(8192.0) as usize;
+                let absorb = |sketch: &mut Sketch, rows: &Rows, weights: &[f64], _: &mut Work| {
+                    let (picked, weights) = crate::sample::draw(
+                        weights.iter().copied(),
+                        fraction * rows.count() as f64 / sum(weights),
+                        rows.block.rows().start as u64,
+                    );
+                    let roots: Vec<f64> =
+                        weights.iter().map(|weight| (weight / unit).sqrt()).collect();
+                    sketch.add(&rows.block, &picked, &roots, &factors);
+                };
+                let finish = |sketch: Sketch, curvatures| {
+                    shared(sketch.finish(unit, &factors), f32::EPSILON.into(), curvatures)
+                };
+                self.pooled(at, plan, || Sketch::new(width), absorb, Sketch::merge, finish)
+            }
+            Order::Shared => self.pooled(
+                at,
+                self.plan(1),
+                || Mat::zeros(width, width),
+                |gram, rows, weights, work| {
+                    rows.block.add_gram(weights, 1.0, gram, &mut work.scratch)
+                },
+                |gram, other| *gram += other,
+                |gram, curvatures| shared(gram, f64::EPSILON, curvatures),
+            ),
+            _ => self.pooled(
+                at,
+                self.plan(0),
+                || vec![[0.0; 2]; width],
+                |moments, rows, weights, work| {
+                    rows.block.add_moments(weights, moments, &mut work.scratch)
+                },
+                merge_moments,
+                |moments, curvatures| {
+                    Some(Metric::Diagonal(Diagonal::new(
+                        &moments,
+                        self.columns(),
+                        curvatures,
+                        self.family.cuts(),
+                        coupling,
+                        ridge,
+                    )))
+                },
+            ),
+        }
+    }
+
+    /// A pass whose `absorb` gets each row's mean curvature, and whose `finish` gets each score's total.
+    pub(crate) fn pooled<T: Send, U>(
+        &self,
+        at: &[f64],
+        plan: Plan,
+        empty: impl Fn() -> T + Sync,
+        absorb: impl Fn(&mut T, &Rows, &[f64], &mut Work) + Sync,
+        merge: impl Fn(&mut T, T),
+        finish: impl FnOnce(T, Vec<f64>) -> U,
+    ) -> Result<Totals<U>> {
+        let scores = self.family.scores();
+        let Totals { loss, gradient, extra: (pooled, curvatures) } = self.sweep(
+            at,
+            Curvature::Observed,
+            plan,
+            || (empty(), vec![0.0; scores]),
+            |(pooled, totals), rows, work| {
+                let mut means = std::mem::take(&mut work.spare[0]);
+                reset(&mut means, rows.count());
+                for (total, curvatures) in
+                    totals.iter_mut().zip(work.curvatures.chunks_exact(rows.count()))
+                {
+                    *total += sum(curvatures);
+                    add_scaled(&mut means, 1.0 / scores as f64, curvatures);
+                }
+                absorb(pooled, rows, &means, work);
+                work.spare[0] = means;
+            },
+            |(pooled, totals), (other, other_totals)| {
+                merge(pooled, other);
+                add_scaled(totals, 1.0, &other_totals);
+            },
+        )?;
+        Ok(Totals { loss, gradient, extra: finish(pooled, curvatures) })
+    }
+}

@@ -1,0 +1,73 @@
+//! What can stop a fit. Rows and columns are numbers here; callers know their names.
+
+use oddsfit_kernels::Interrupted;
+
+/// A result with this crate's [`Error`].
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Why there is no answer.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// A value of the design is NaN or infinite.
+    #[error("row {row}, column {column} is {value}")]
+    NonFinite {
+        /// The row of the dataset.
+        row: usize,
+        /// The column of the design.
+        column: usize,
+        /// The value.
+        value: f64,
+    },
+    /// Products of the values leave the range of `f64`.
+    #[error(
+        "the values are too large to multiply; rescale the columns, weights or offsets to below 1e100"
+    )]
+    Overflow,
+    /// The Hessian would not fit in memory.
+    #[error(
+        "{parameters} coefficients need {gigabytes:.1} GB for their Hessian, above the limit of {limit} \
+         coefficients; add a penalty, which needs none, or use fewer terms or levels"
+    )]
+    TooWide {
+        /// The number of coefficients.
+        parameters: usize,
+        /// The size of their Hessian.
+        gigabytes: f64,
+        /// The most coefficients that may have one.
+        limit: usize,
+    },
+    /// An iteration ended short of its tolerance.
+    #[error("{what} did not converge; simplify the model, or add a penalty")]
+    NotConverged {
+        /// What was being computed.
+        what: &'static str,
+    },
+    /// The exact distribution is too large to enumerate.
+    #[error(
+        "exact inference would take more than its limit of {limit} steps; use `--method firth`, which is \
+         accurate in small samples, or adjust for fewer and coarser terms"
+    )]
+    ExactTooLarge {
+        /// The most steps that are taken.
+        limit: usize,
+    },
+    /// Exact inference was asked of values that are not on a grid.
+    #[error(
+        "exact inference needs whole counts, and terms with at most six decimals; round them, or use `--method firth`"
+    )]
+    ExactNotDiscrete,
+    /// The other terms leave no room for the tested one to vary.
+    #[error(
+        "the other terms fix this term's statistic, so exact inference has nothing to say; use `--method firth`"
+    )]
+    ExactDegenerate,
+    /// The watcher asked to stop.
+    #[error("interrupted")]
+    Interrupted,
+}
+
+impl From<Interrupted> for Error {
+    fn from(_: Interrupted) -> Self {
+        Self::Interrupted
+    }
+}

@@ -1,0 +1,147 @@
+//! One or several yes-or-no outcomes, each with a score of its own.
+
+use oddsfit_kernels::{Block, dot};
+
+use super::{Coupling, Curvature, Family, Link, Side, Work, pair};
+use crate::dataset::{Dataset, Rows};
+use crate::information::Information;
+
+/// The binomial likelihood of shares y: −w (y ln p + (1 − y) ln(1 − p)).
+#[derive(Clone, Copy)]
+pub struct Binary {
+    /// How a score becomes p.
+    pub link: Link,
+    /// The number of outcomes, which share each sweep of the data and nothing else.
+    pub labels: usize,
+}
+
+impl Binary {
+    /// One outcome.
+    pub const fn new(link: Link) -> Self {
+        Self { link, labels: 1 }
+    }
+}
+
+impl Family for Binary {
+    fn scores(&self) -> usize {
+        self.labels
+    }
+
+    fn coupling(&self) -> Option<Coupling> {
+        Some(Coupling::Independent)
+    }
+
+    fn has_one_curvature(&self) -> bool {
+        self.link == Link::Logit
+    }
+
+    fn constants(&self, data: &Dataset) -> Vec<f64> {
+        let total = data.total_weight();
+        let floor = total * f64::EPSILON;
+        let score = |events: f64| self.link.score(events.max(floor), (total - events).max(floor));
+        data.class_totals(self.labels).into_iter().map(score).collect()
+    }
+
+    fn differentiate(&self, rows: &Rows, _: &[f64], curvature: Curvature, work: &mut Work) -> f64 {
+        let Work {
+            scores,
+            weights,
+            slopes,
+            curvatures,
+            targets,
+            tails: [tails, _],
+            spare: [losses, ..],
+            ..
+        } = work;
+        let count = rows.count();
+        rows.fill_targets(self.labels, targets);
+        self.link.fill(tails, scores);
+        slopes.resize(scores.len(), 0.0);
+        curvatures.resize(scores.len(), 0.0);
+        losses.resize(count, 0.0);
+        let (weights, losses, mut loss) = (&weights[..count], &mut losses[..count], 0.0);
+        for first in (0..scores.len()).step_by(count) {
+            let [y, log_p, log_q, up, down, bend] = [
+                &*targets,
+                &tails.log_lower,
+                &tails.log_upper,
+                &tails.lower_rate,
+                &tails.upper_rate,
+                &tails.density_slope,
+            ]
+            .map(|values| &values[first..][..count]);
+            let (slopes, curvatures) =
+                (&mut slopes[first..][..count], &mut curvatures[first..][..count]);
+            for i in 0..count {
+                losses[i] = -(y[i] * log_p[i] + (1.0 - y[i]) * log_q[i]);
+                slopes[i] = weights[i] * ((1.0 - y[i]) * down[i] - y[i] * up[i]);
+                curvatures[i] = weights[i] * up[i] * down[i];
+            }
+            loss += dot(weights, losses);
+            if curvature == Curvature::Observed && self.link != Link::Logit {
+                for i in 0..count {
+                    // For cloglog the sum is exactly 1, but cancels once the hazard is large.
+                    let growth = if self.link == Link::Cloglog { 1.0 } else { down[i] + bend[i] };
+                    let observed =
+                        y[i] * up[i] * (up[i] - bend[i]) + (1.0 - y[i]) * down[i] * growth;
+                    curvatures[i] = weights[i] * observed.max(0.0);
+                }
+            }
+        }
+        loss
+    }
+
+    fn add_information(
+        &self,
+        rows: &Rows,
+        block: &Block,
+        work: &mut Work,
+        information: &mut Information,
+    ) {
+        for (label, curvatures) in work.curvatures.chunks_exact(rows.count()).enumerate() {
+            block.add_gram(
+                curvatures,
+                1.0,
+                &mut information.grams[pair(label, label)],
+                &mut work.scratch,
+            );
+        }
+    }
+
+    fn comparisons(&self, rows: &Rows, visit: &mut dyn FnMut(Side, Side)) {
+        for row in rows.block.rows() {
+            for label in 0..self.labels {
+                let (share, score) = (
+                    rows.data.outcome.share(row, label, self.labels),
+                    Side::Score(row, label as u32),
+                );
+                if share > 0.0 {
+                    visit(score, Side::Zero);
+                }
+                if share < 1.0 {
+                    visit(Side::Zero, score);
+                }
+            }
+        }
+    }
+
+    fn has_firth(&self) -> bool {
+        self.labels == 1
+    }
+
+    fn add_jeffreys_slopes(&self, forms: &[Vec<f64>], work: &mut Work) {
+        let (tails, count) = (&work.tails[0], work.slopes.len());
+        let [form, curvature, up, down, bend] = [
+            &forms[0],
+            &work.curvatures,
+            &tails.lower_rate,
+            &tails.upper_rate,
+            &tails.density_slope,
+        ]
+        .map(|values| &values[..count]);
+        for (i, slope) in work.slopes.iter_mut().enumerate() {
+            // Half the leverage, times the slope of ln(f² / (F (1 − F))).
+            *slope -= 0.5 * form[i] * curvature[i] * (2.0 * bend[i] - up[i] + down[i]);
+        }
+    }
+}

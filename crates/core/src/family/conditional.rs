@@ -1,0 +1,224 @@
+//! Which rows of a stratum are its cases, given how many there are.
+
+use std::ops::Range;
+
+use faer::linalg::matmul::matmul;
+use faer::{Accum, Mat, MatRef, Par};
+use oddsfit_kernels::{Block, dot, exp_in_place, log1p_in_place};
+
+use super::{Curvature, Family, Side, Work, reset};
+use crate::dataset::{Dataset, Rows};
+use crate::information::Information;
+
+/// The exact conditional logit likelihood.
+///
+/// Each stratum lists its cases first, has both cases and controls, and has one weight throughout.
+#[derive(Clone, Copy)]
+pub struct Conditional;
+
+/// Each stratum's rows within the block, and its number of cases.
+fn strata<'a>(rows: &'a Rows) -> impl Iterator<Item = (Range<usize>, usize)> + 'a {
+    let first = rows.block.rows().start;
+    rows.units().map(move |unit| {
+        let cases =
+            unit.clone().take_while(|&row| rows.data.outcome.share(row, 0, 1) > 0.0).count();
+        (unit.start - first..unit.end - first, cases)
+    })
+}
+
+impl Family for Conditional {
+    fn constants(&self, _: &Dataset) -> Vec<f64> {
+        vec![0.0]
+    }
+
+    fn differentiate(&self, rows: &Rows, _: &[f64], _: Curvature, work: &mut Work) -> f64 {
+        let Work {
+            scores,
+            weights,
+            slopes,
+            curvatures,
+            kept: chances,
+            spare: [rests, rest_weights, _],
+            ..
+        } = work;
+        let (slopes, curvatures) = (reset(slopes, scores.len()), reset(curvatures, scores.len()));
+        chances.clone_from(scores);
+        let mut loss = 0.0;
+        for (stratum, _) in strata(rows).filter(|stratum| stratum.1 == 1) {
+            let top = scores[stratum.clone()]
+                .iter()
+                .fold(f64::NEG_INFINITY, |top, &score| if score > top { score } else { top });
+            loss += weights[stratum.start] * (top - scores[stratum.start]);
+            chances[stratum].iter_mut().for_each(|score| *score -= top);
+        }
+        exp_in_place(chances);
+        rests.clear();
+        rest_weights.clear();
+        for (stratum, cases) in strata(rows) {
+            let (first, weight) = (stratum.start, weights[stratum.start]);
+            if cases > 1 {
+                let draw = Draw::new(&scores[stratum.clone()], cases);
+                loss += weight * draw.loss();
+                for (at, [chosen, passed]) in draw.inclusion().into_iter().enumerate() {
+                    slopes[first + at] = weight * if at < cases { -passed } else { chosen };
+                    curvatures[first + at] = weight * chosen * passed;
+                }
+                continue;
+            }
+            let controls: f64 = chances[first + 1..stratum.end].iter().sum();
+            rests.push(controls + (chances[first] - 1.0));
+            rest_weights.push(weight);
+            let share = 1.0 / (controls + chances[first]);
+            for row in stratum {
+                chances[row] *= share;
+                slopes[row] = weight * chances[row];
+                curvatures[row] = slopes[row] * (1.0 - chances[row]);
+            }
+            slopes[first] = -weight * controls * share;
+        }
+        log1p_in_place(rests);
+        loss + dot(rests, rest_weights)
+    }
+
+    fn add_information(
+        &self,
+        rows: &Rows,
+        block: &Block,
+        work: &mut Work,
+        information: &mut Information,
+    ) {
+        let Work { scores, weights, kept: chances, spare: [roots, ..], scratch, .. } = work;
+        let gram = &mut information.grams[0];
+        let mut x = block.expanded(&vec![1.0; rows.count()], scratch);
+        let roots = reset(roots, rows.count());
+        let mut single = Vec::new();
+        for (stratum, cases) in strata(rows) {
+            let weight = weights[stratum.start];
+            if cases == 1 {
+                stratum.clone().for_each(|row| roots[row] = (weight * chances[row]).sqrt());
+                single.push(stratum);
+            } else {
+                Draw::new(&scores[stratum.clone()], cases).add_variance(
+                    x.subrows(stratum.start, stratum.len()),
+                    weight,
+                    gram,
+                );
+            }
+        }
+        // Centring within the stratum before squaring avoids the cancellation of E[xxᵀ] − μμᵀ.
+        for column in 0..x.ncols() {
+            let values = x.col_as_slice_mut(column);
+            for stratum in &single {
+                let values = &mut values[stratum.clone()];
+                let mean: f64 = values
+                    .iter()
+                    .zip(&chances[stratum.clone()])
+                    .map(|(x, chance)| x * chance)
+                    .sum();
+                values.iter_mut().for_each(|value| *value -= mean);
+            }
+            values.iter_mut().zip(&*roots).for_each(|(value, root)| *value *= root);
+        }
+        matmul(gram, Accum::Add, x.transpose(), &x, 1.0, Par::Seq);
+    }
+
+    fn comparisons(&self, rows: &Rows, visit: &mut dyn FnMut(Side, Side)) {
+        let first = rows.block.rows().start;
+        for (stratum, cases) in strata(rows) {
+            for case in stratum.start..stratum.start + cases {
+                for control in stratum.start + cases..stratum.end {
+                    visit(Side::Score(first + case, 0), Side::Score(first + control, 0));
+                }
+            }
+        }
+    }
+}
+
+/// The choice of m cases among n rows, as a chain that decides the rows from last to first.
+///
+/// With B(j, k) the sum over all k-subsets of the first j rows of their odds (Gail, Lubin and
+/// Rubinstein, 1981), row j is chosen, when k of the first j are, at odds eˢ B(j−1, k−1) : B(j−1, k).
+/// A state is held as the numbers of cases and of controls still to place.
+struct Draw {
+    cases: usize,
+    controls: usize,
+    /// Each state's chances of choosing and of passing over its last row.
+    steps: Vec<[f64; 2]>,
+    /// Each state's chance of being reached.
+    visits: Vec<f64>,
+    observed_loss: f64,
+}
+
+impl Draw {
+    fn new(scores: &[f64], cases: usize) -> Self {
+        let controls = scores.len() - cases;
+        let at = |k: usize, c: usize| k * (controls + 1) + c;
+        let mut steps = vec![[0.0, 1.0]; at(cases, controls) + 1];
+        let (mut logs, mut observed_loss) = (vec![0.0; controls + 1], 0.0);
+        for k in 1..=cases {
+            logs[0] += scores[k - 1];
+            steps[at(k, 0)] = [1.0, 0.0];
+            for c in 1..=controls {
+                let (with, without) = (scores[k + c - 1] + logs[c], logs[c - 1]);
+                let odds_against = (-(with - without).abs()).exp();
+                let (likely, surprise) = (1.0 / (1.0 + odds_against), odds_against.ln_1p());
+                steps[at(k, c)] = if with > without {
+                    [likely, odds_against * likely]
+                } else {
+                    [odds_against * likely, likely]
+                };
+                logs[c] = with.max(without) + surprise;
+                if k == cases {
+                    observed_loss += (with - without).max(0.0) + surprise;
+                }
+            }
+        }
+        let mut visits = vec![0.0; steps.len()];
+        visits[at(cases, controls)] = 1.0;
+        for state in (1..steps.len()).rev().filter(|&state| state > controls) {
+            visits[state - controls - 1] += visits[state] * steps[state][0];
+            visits[state - 1] += visits[state] * steps[state][1];
+        }
+        (1..=controls).rev().for_each(|c| visits[c - 1] += visits[c]);
+        Self { cases, controls, steps, visits, observed_loss }
+    }
+
+    /// Minus the log chance that the first rows are the cases.
+    fn loss(&self) -> f64 {
+        self.observed_loss
+    }
+
+    /// Each row's chances of being a case and a control.
+    fn inclusion(&self) -> Vec<[f64; 2]> {
+        let mut chances = vec![[0.0; 2]; self.cases + self.controls];
+        for state in 1..self.steps.len() {
+            let row = state / (self.controls + 1) + state % (self.controls + 1) - 1;
+            (0..2).for_each(|side| {
+                chances[row][side] += self.visits[state] * self.steps[state][side]
+            });
+        }
+        chances
+    }
+
+    /// Adds the variance of the cases' column sums: the sum, over the chain's steps, of the
+    /// variance that each step adds to their mean. No term is negative, so nothing cancels.
+    fn add_variance(&self, x: MatRef<f64>, weight: f64, gram: &mut Mat<f64>) {
+        let (width, line) = (x.ncols(), self.controls + 1);
+        let (mut means, mut jumps) = (vec![0.0; line * width], vec![0.0; line * width]);
+        for k in 1..=self.cases {
+            (0..width).for_each(|j| means[j] += x[(k - 1, j)]);
+            for c in 1..line {
+                let [chosen, passed] = self.steps[k * line + c];
+                let root = (weight * self.visits[k * line + c] * chosen * passed).sqrt();
+                for j in 0..width {
+                    let (with, without) =
+                        (x[(k + c - 1, j)] + means[c * width + j], means[(c - 1) * width + j]);
+                    jumps[c * width + j] = root * (with - without);
+                    means[c * width + j] = chosen * with + passed * without;
+                }
+            }
+            let jumps = MatRef::from_row_major_slice(&jumps, line, width);
+            matmul(&mut *gram, Accum::Add, jumps.transpose(), jumps, 1.0, Par::Seq);
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! A family turns a block's scores into loss, slope and curvature.
+//!
+//! The parameters are each column's coefficients for all scores, side by side, and then any cut
+//! points. Whatever is indexed by row holds one score after another.
+
+mod binary;
+mod conditional;
+mod multinomial;
+mod ordinal;
+
+use oddsfit_kernels::{Block, Scratch, Tails};
+use serde::{Deserialize, Serialize};
+
+pub use binary::Binary;
+pub use conditional::Conditional;
+pub use multinomial::Multinomial;
+pub use ordinal::Ordinal;
+
+use crate::dataset::{Dataset, Rows};
+use crate::information::Information;
+
+/// How a score becomes a probability.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Link {
+    /// Log odds.
+    #[default]
+    Logit,
+    /// The normal quantile.
+    Probit,
+    /// The complementary log-log: log cumulative hazard.
+    Cloglog,
+}
+
+impl Link {
+    /// Sets `tails` to the probabilities at `scores`, in log space, and their derivatives.
+    pub fn fill(self, tails: &mut Tails, scores: &[f64]) {
+        use oddsfit_kernels::Distribution::{Logistic, MinimumExtreme, Normal};
+        let distribution = match self {
+            Self::Logit => Logistic,
+            Self::Probit => Normal,
+            Self::Cloglog => MinimumExtreme,
+        };
+        tails.fill(distribution, scores);
+    }
+
+    /// The score that gives odds of `events` to `others`.
+    pub fn score(self, events: f64, others: f64) -> f64 {
+        let total = events + others;
+        match self {
+            Self::Logit => (events / others).ln(),
+            Self::Probit => crate::special::normal_quantile(events.min(others) / total)
+                .abs()
+                .copysign(events - others),
+            Self::Cloglog => (events / others).ln_1p().ln(),
+        }
+    }
+}
+
+/// Which second derivative is wanted. They differ only for probit and cloglog.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Curvature {
+    /// The Hessian itself, which Newton's method needs.
+    Observed,
+    /// Its expectation, on which standard errors and Jeffreys's prior are built.
+    Expected,
+}
+
+/// How the scores of a row bear on one another, where one Gram matrix can stand in for them all.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Coupling {
+    /// Not at all.
+    Independent,
+    /// Only their differences count.
+    Symmetric,
+    /// They are differences from a class whose score is zero.
+    Baseline,
+}
+
+/// One side of a comparison.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    /// The number zero.
+    Zero,
+    /// A row's score, as `(row, score)`.
+    Score(usize, u32),
+    /// A cut point.
+    Cut(u32),
+}
+
+/// One thread's buffers for a block.
+#[derive(Default)]
+pub struct Work {
+    /// The scores, offsets included.
+    pub scores: Vec<f64>,
+    /// The rows' weights.
+    pub weights: Vec<f64>,
+    /// The loss's derivative in each score.
+    pub slopes: Vec<f64>,
+    /// Its second derivative in each score.
+    pub curvatures: Vec<f64>,
+    /// Each row's derivatives in the two cut points that it touches.
+    pub(crate) cut_slopes: Vec<[(u32, f64); 2]>,
+    pub(crate) targets: Vec<f64>,
+    pub(crate) tails: [Tails; 2],
+    /// What a family keeps between differentiating a block and adding its information.
+    pub(crate) kept: Vec<f64>,
+    pub(crate) spare: [Vec<f64>; 3],
+    pub(crate) scratch: Scratch,
+}
+
+impl Work {
+    /// Σ slope²/curvature over differentiated rows.
+    pub(crate) fn chi_square(&self) -> f64 {
+        self.slopes
+            .iter()
+            .zip(&self.curvatures)
+            .map(|(slope, curvature)| slope * slope / (curvature + 1e-300))
+            .sum()
+    }
+}
+
+/// A likelihood for one row, or one stratum, given its scores.
+pub trait Family: Sync {
+    /// The number of scores in a row.
+    fn scores(&self) -> usize {
+        1
+    }
+
+    /// The number of cut points.
+    fn cuts(&self) -> usize {
+        0
+    }
+
+    /// How the scores are coupled, or `None` if the information is more than Gram matrices.
+    fn coupling(&self) -> Option<Coupling> {
+        None
+    }
+
+    /// Whether the observed and the expected curvature are used alike.
+    fn has_one_curvature(&self) -> bool {
+        true
+    }
+
+    /// The intercepts, then the cut points, that fit the outcome's totals.
+    fn constants(&self, data: &Dataset) -> Vec<f64>;
+
+    /// Returns the negative log-likelihood, and fills `work`'s slopes and curvatures.
+    fn differentiate(
+        &self,
+        rows: &Rows,
+        cuts: &[f64],
+        curvature: Curvature,
+        work: &mut Work,
+    ) -> f64;
+
+    /// Adds the information of rows that were just differentiated, in the columns of `block`.
+    fn add_information(
+        &self,
+        rows: &Rows,
+        block: &Block,
+        work: &mut Work,
+        information: &mut Information,
+    );
+
+    /// Names each pair of which the first must exceed the second for a row to be predicted
+    /// perfectly. The likelihood rises with every such difference and depends on nothing else.
+    fn comparisons(&self, rows: &Rows, visit: &mut dyn FnMut(Side, Side));
+
+    /// Whether [`Self::add_jeffreys_slopes`] is implemented.
+    fn has_firth(&self) -> bool {
+        false
+    }
+
+    /// Adds to the slopes of differentiated rows those of −½ ln det(information). `forms` holds
+    /// xᵀ V x for the block V of the inverse information that belongs to each pair of scores.
+    fn add_jeffreys_slopes(&self, _forms: &[Vec<f64>], _work: &mut Work) {}
+}
+
+/// The place of the pair `low ≤ high` among all pairs of scores.
+pub(crate) fn pair(low: usize, high: usize) -> usize {
+    high * (high + 1) / 2 + low
+}
+
+pub(crate) fn reset(buffer: &mut Vec<f64>, length: usize) -> &mut [f64] {
+    buffer.clear();
+    buffer.resize(length, 0.0);
+    buffer
+}

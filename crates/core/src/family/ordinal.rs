@@ -1,0 +1,154 @@
+//! One of several ordered levels (McCullagh, 1980).
+
+use oddsfit_kernels::{Block, dot, exp_in_place, log1p_in_place};
+
+use super::{Curvature, Family, Link, Side, Work, reset};
+use crate::dataset::{Dataset, Outcome, Rows};
+use crate::information::Information;
+
+/// The cumulative-link likelihood: P(y ≤ j) = F(cutⱼ − score). Every level must occur.
+#[derive(Clone, Copy)]
+pub struct Ordinal {
+    /// The distribution F.
+    pub link: Link,
+    /// The number of levels.
+    pub levels: usize,
+}
+
+fn labels<'a>(rows: &Rows<'a>) -> &'a [u32] {
+    match rows.data.outcome {
+        Outcome::Classes(labels) => &labels[rows.block.rows()],
+        _ => unreachable!("an ordinal outcome is a class"),
+    }
+}
+
+impl Ordinal {
+    /// The cut points above and below `level`. An end level names its one cut point twice.
+    fn bounds(&self, level: u32) -> [u32; 2] {
+        [level.min(self.levels as u32 - 2), level.saturating_sub(1)]
+    }
+}
+
+impl Family for Ordinal {
+    fn cuts(&self) -> usize {
+        self.levels - 1
+    }
+
+    fn constants(&self, data: &Dataset) -> Vec<f64> {
+        let totals = data.class_totals(self.levels);
+        let cut = |level: usize| {
+            self.link.score(totals[..level].iter().sum(), totals[level..].iter().sum())
+        };
+        std::iter::once(0.0).chain((1..self.levels).map(cut)).collect()
+    }
+
+    fn differentiate(&self, rows: &Rows, cuts: &[f64], _: Curvature, work: &mut Work) -> f64 {
+        let Work {
+            scores,
+            weights,
+            slopes,
+            curvatures,
+            cut_slopes,
+            tails,
+            kept,
+            spare: [points, logs, ratios],
+            ..
+        } = work;
+        let (labels, count, top) = (labels(rows), rows.count(), self.levels as u32 - 1);
+        for (side, tails) in tails.iter_mut().enumerate() {
+            points.clear();
+            points.extend(
+                labels
+                    .iter()
+                    .zip(&*scores)
+                    .map(|(&level, score)| cuts[self.bounds(level)[side] as usize] - score),
+            );
+            self.link.fill(tails, points);
+        }
+        // F(u) − F(l) is the larger tail times 1 − ratio, on whichever side does not cancel.
+        let [above, below] = &*tails;
+        let from_below = |i: usize| {
+            labels[i] == 0 || (labels[i] < top && above.log_lower[i] < below.log_upper[i])
+        };
+        let (logs, ratios) = (reset(logs, count), reset(ratios, count));
+        for i in 0..count {
+            let (larger, smaller) = if from_below(i) {
+                (above.log_lower[i], below.log_lower[i])
+            } else {
+                (below.log_upper[i], above.log_upper[i])
+            };
+            logs[i] = larger;
+            ratios[i] = if labels[i] == 0 || labels[i] == top {
+                f64::NEG_INFINITY
+            } else {
+                smaller - larger
+            };
+        }
+        exp_in_place(ratios);
+        let (slopes, curvatures, kept) =
+            (reset(slopes, count), reset(curvatures, count), reset(kept, 3 * count));
+        cut_slopes.clear();
+        for i in 0..count {
+            let (ratio, weight) = (ratios[i], weights[i]);
+            let (upper, lower) = if from_below(i) {
+                (above.lower_rate[i], below.lower_rate[i] * ratio)
+            } else {
+                (above.upper_rate[i] * ratio, below.upper_rate[i])
+            };
+            // The density at each bound, over the level's probability.
+            let scale = 1.0 / (1.0 - ratio);
+            let (upper, lower) = (upper * scale, lower * scale);
+            let second = [
+                weight * upper * (upper - above.density_slope[i]),
+                weight * lower * (lower + below.density_slope[i]),
+                -weight * upper * lower,
+            ];
+            kept[3 * i..][..3].copy_from_slice(&second);
+            slopes[i] = weight * (upper - lower);
+            curvatures[i] = (second[0] + second[1] + 2.0 * second[2]).max(0.0);
+            let [high, low] = self.bounds(labels[i]);
+            cut_slopes.push([(high, -weight * upper), (low, weight * lower)]);
+            ratios[i] = -ratio;
+        }
+        log1p_in_place(ratios);
+        // An infinite loss makes the line search back away from cut points that cross.
+        if cuts.is_sorted_by(|low, high| low < high) {
+            -dot(weights, logs) - dot(weights, ratios)
+        } else {
+            f64::INFINITY
+        }
+    }
+
+    fn add_information(
+        &self,
+        rows: &Rows,
+        block: &Block,
+        work: &mut Work,
+        information: &mut Information,
+    ) {
+        let Work { curvatures, kept, spare: [mixed, ..], scratch, .. } = work;
+        let count = rows.count();
+        block.add_gram(curvatures, 1.0, &mut information.grams[0], scratch);
+        let mixed = reset(mixed, count * self.cuts());
+        for (i, (&level, second)) in labels(rows).iter().zip(kept.chunks_exact(3)).enumerate() {
+            let [high, low] = self.bounds(level).map(|cut| cut as usize);
+            mixed[high * count + i] -= second[0] + second[2];
+            mixed[low * count + i] -= second[1] + second[2];
+            information.between_cuts[(high, high)] += second[0];
+            information.between_cuts[(low, low)] += second[1];
+            information.between_cuts[(low, high)] += second[2];
+        }
+        block.add_transposed(mixed, &mut information.with_cuts, scratch);
+    }
+
+    fn comparisons(&self, rows: &Rows, visit: &mut dyn FnMut(Side, Side)) {
+        for (row, &level) in rows.block.rows().zip(labels(rows)) {
+            if (level as usize) < self.cuts() {
+                visit(Side::Cut(level), Side::Score(row, 0));
+            }
+            if level > 0 {
+                visit(Side::Score(row, 0), Side::Cut(level - 1));
+            }
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! How much each row of a binary model pulls on its own fit.
+
+use crate::dataset::Rows;
+use crate::error::Result;
+use crate::estimate::Estimate;
+use crate::family::{Curvature, Work};
+
+impl Estimate<'_> {
+    /// Σ slope²/curvature, which for a binary model is Pearson's χ².
+    pub fn pearson_chi_square(&self) -> Result<f64> {
+        let likelihood = self.likelihood();
+        let absorb = |total: &mut f64, _: &Rows, work: &mut Work| *total += work.chi_square();
+        Ok(likelihood
+            .sweep(
+                self.parameters(),
+                Curvature::Expected,
+                likelihood.plan(0),
+                || 0.0,
+                absorb,
+                |total, more| *total += more,
+            )?
+            .extra)
+    }
+
+    /// The diagonal of the hat matrix, a block at a time, for a model with one score.
+    pub fn leverages(&self) -> Result<Vec<f64>> {
+        let likelihood = self.likelihood();
+        self.with_information(|root| {
+            let inverse = likelihood.frame.by_pair(&root.factor.inverse());
+            let absorb = |all: &mut Vec<f64>, rows: &Rows, work: &mut Work| {
+                let mut forms = Vec::new();
+                likelihood.quadratic_forms(rows, &inverse, &mut forms, work);
+                all.extend(
+                    forms[0].iter().zip(&work.curvatures).map(|(form, curvature)| form * curvature),
+                );
+            };
+            Ok(likelihood
+                .sweep(
+                    self.parameters(),
+                    Curvature::Expected,
+                    likelihood.plan(1).listing(),
+                    Vec::new,
+                    absorb,
+                    Vec::extend,
+                )?
+                .extra)
+        })
+    }
+}

@@ -1,0 +1,176 @@
+//! Likelihood-ratio tests and intervals, by refitting under constraints.
+
+use oddsfit_kernels::{add_scaled, dot};
+
+use crate::approximate::Order;
+use crate::error::{Error, Result};
+use crate::estimate::Estimate;
+use crate::objective::{Objective, Point};
+use crate::solver::{Constraints, Descent, Settings};
+use crate::special::Z_95;
+
+/// The error allowed in a profiled value, in units of log-likelihood.
+const PRECISION: f64 = 1e-10;
+
+impl Estimate<'_> {
+    /// Twice the least rise in the objective that brings every function of a set to zero, for each set.
+    pub fn likelihood_ratios(&self, sets: &[Vec<Vec<f64>>]) -> Result<Vec<f64>> {
+        self.each(sets, "testing", |objective, functions| {
+            let mut descent = self.descent(objective, functions);
+            let mut target = self.point.at.clone();
+            Constraints::new(functions, &self.metric).zero(&mut target);
+            // Zero slopes are the safer start where the quadratic guess lands far out.
+            let mut point = objective.evaluate(target, Order::Gradient)?;
+            let plain = objective.likelihood.start();
+            let feasible = functions.iter().all(|function| dot(function, &plain) == 0.0);
+            if feasible
+                && !(point.is_finite()
+                    && point.value - self.point.value < 0.5 * self.point.magnitude())
+            {
+                let other = objective.evaluate(plain, Order::Hessian)?;
+                point = if other.is_finite() && !(point.is_finite() && point.value < other.value) {
+                    other
+                } else {
+                    point
+                };
+            }
+            if !point.is_finite() {
+                point = self.walk_to_zero(objective, &mut descent, functions)?;
+            }
+            let solution = descent.run(point, Some(self.metric.clone()))?;
+            if !solution.convergence.converged {
+                return Err(Error::NotConverged { what: "a likelihood-ratio test" });
+            }
+            Ok((2.0 * (solution.point.value - solution.decrement - self.point.value)).max(0.0))
+        })
+    }
+
+    /// Brings the functions to zero in stages, refitting after each, where one leap is not finite.
+    fn walk_to_zero(
+        &self,
+        objective: &Objective,
+        descent: &mut Descent,
+        functions: &[Vec<f64>],
+    ) -> Result<Point> {
+        let (mut at, mut metric, mut share) = (self.point.at.clone(), self.metric.clone(), 0.5f64);
+        for _ in 0..200 {
+            let mut target = at.clone();
+            Constraints::new(functions, &metric).zero(&mut target);
+            let trial =
+                at.iter().zip(target).map(|(from, to)| from + share * (to - from)).collect();
+            let point = objective.evaluate(trial, Order::Gradient)?;
+            if !point.is_finite() {
+                share *= 0.5;
+            } else if share == 1.0 {
+                return Ok(point);
+            } else {
+                let solution = descent.run(point, Some(metric))?;
+                (at, metric, share) = (solution.point.at, solution.metric, (2.0 * share).min(1.0));
+            }
+        }
+        Err(Error::NotConverged { what: "a likelihood-ratio test" })
+    }
+
+    /// The 95% profile-likelihood interval of each linear function of the parameters.
+    pub fn profile_intervals(&self, functions: &[Vec<f64>]) -> Result<Vec<[f64; 2]>> {
+        self.each(functions, "profiling", |objective, function| {
+            let function = std::slice::from_ref(function);
+            Ok([self.bound(objective, function, -1.0)?, self.bound(objective, function, 1.0)?])
+        })
+    }
+
+    /// Runs one task an item: side by side if there are several, else with the threads in its passes.
+    fn each<I: Sync, T: Send>(
+        &self,
+        items: &[I],
+        stage: &'static str,
+        task: impl Fn(&Objective, &I) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let objective =
+            if items.len() > 1 { self.objective.serial() } else { self.objective.clone() };
+        self.likelihood()
+            .runtime
+            .stage(stage)
+            .map(items, |item| task(&objective, item))?
+            .into_iter()
+            .collect()
+    }
+
+    fn descent<'b>(&self, objective: &'b Objective<'b>, fixed: &'b [Vec<f64>]) -> Descent<'b> {
+        let mut descent = Descent::new(
+            objective,
+            &Settings { tolerance: self.relative(PRECISION), ..Settings::default() },
+        );
+        descent.fixed = fixed;
+        descent
+    }
+
+    /// An error in the value as a relative gap. Tiny weights make the whole objective tiny.
+    fn relative(&self, error: f64) -> f64 {
+        error / self.point.magnitude().max(1.0)
+    }
+
+    /// Solves √(2 · rise) = 1.96 for the distance from the estimate, which is nearly linear in it, by
+    /// Newton's method within a bracket. Each refit is only as exact as the distance left deserves.
+    fn bound(&self, objective: &Objective, function: &[Vec<f64>], sign: f64) -> Result<f64> {
+        let (estimate, error) = (
+            dot(&function[0], &self.point.at),
+            dot(&function[0], &self.metric.solve(&function[0])).sqrt(),
+        );
+        let mut descent = self.descent(objective, function);
+        let (mut at, mut metric) = (self.point.at.clone(), self.metric.clone());
+        let (mut inside, mut outside, mut reached) = (0.0, f64::INFINITY, 0.0);
+        let (mut distance, mut allowed) = (Z_95 * error, 1e-2);
+        for _ in 0..200 {
+            let mut start = at.clone();
+            add_scaled(
+                &mut start,
+                sign * (distance - reached),
+                Constraints::new(function, &metric).lever(),
+            );
+            let point = objective.evaluate(start, Order::Gradient)?;
+            // The straight guess can leave the profile far behind; a shorter one stays near it.
+            if !point.is_finite()
+                || (point.value - self.point.value > 50.0
+                    && (distance - reached).abs() > 1e-3 * distance)
+            {
+                distance = reached + 0.3 * (distance - reached);
+                continue;
+            }
+            descent.settings.tolerance = self.relative(allowed);
+            let solution = descent.run(point, Some(metric))?;
+            let root = (2.0 * (solution.point.value - solution.decrement - self.point.value))
+                .max(0.0)
+                .sqrt();
+            let slope = sign
+                * dot(
+                    &solution.point.gradient,
+                    Constraints::new(function, &solution.metric).lever(),
+                );
+            (at, metric, reached) = (solution.point.at, solution.metric, distance);
+            add_scaled(&mut at, 1.0, &solution.step);
+
+            let miss = Z_95 - root;
+            let proposal = distance + miss * root / slope;
+            // A value of 1e9 has no digits left for a miss of 1e-7.
+            let resolution = 1e-5 + 1e-14 * self.point.magnitude();
+            if miss.abs() < resolution && allowed <= PRECISION && solution.convergence.converged {
+                return Ok(estimate + sign * proposal);
+            }
+            if miss.abs() > 10.0 * allowed {
+                *(if miss > 0.0 { &mut inside } else { &mut outside }) = distance;
+            }
+            if outside - inside < 1e-10 * inside {
+                return Ok(estimate + sign * distance);
+            }
+            let ceiling = outside.min(4.0 * distance);
+            distance = if proposal > inside && proposal < ceiling {
+                proposal
+            } else {
+                0.5 * (inside.max(0.0) + ceiling)
+            };
+            allowed = (0.1 * miss.powi(4)).clamp(PRECISION, 1e-2);
+        }
+        Err(Error::NotConverged { what: "a profile interval" })
+    }
+}

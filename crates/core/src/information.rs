@@ -1,0 +1,60 @@
+//! The totals of a Hessian pass.
+
+use faer::Mat;
+
+use crate::family::pair;
+
+/// Second derivatives of the loss, in pieces that merge by addition. Only upper triangles are kept.
+pub struct Information {
+    /// A Gram matrix for each pair of scores.
+    pub(crate) grams: Vec<Mat<f64>>,
+    /// Each column against every cut point.
+    pub(crate) with_cuts: Vec<f64>,
+    pub(crate) between_cuts: Mat<f64>,
+    scores: usize,
+}
+
+impl Information {
+    pub(crate) fn new(width: usize, scores: usize, cuts: usize) -> Self {
+        let grams = (0..pair(0, scores)).map(|_| Mat::zeros(width, width)).collect();
+        Self {
+            grams,
+            with_cuts: vec![0.0; width * cuts],
+            between_cuts: Mat::zeros(cuts, cuts),
+            scores,
+        }
+    }
+
+    pub(crate) fn merge(&mut self, other: Self) {
+        self.grams.iter_mut().zip(other.grams).for_each(|(gram, other)| *gram += other);
+        oddsfit_kernels::add_scaled(&mut self.with_cuts, 1.0, &other.with_cuts);
+        self.between_cuts += other.between_cuts;
+    }
+
+    /// The lower triangle of the matrix over the parameters `kept`, which are in rising order.
+    pub(crate) fn matrix(&self, kept: &[usize]) -> Mat<f64> {
+        let (scores, cuts) = (self.scores, self.between_cuts.nrows());
+        let first_cut = self.grams[0].nrows() * scores;
+        let places: Vec<_> =
+            kept.iter().map(|parameter| (parameter / scores, parameter % scores)).collect();
+        let mut matrix = Mat::zeros(kept.len(), kept.len());
+        // In strips, since this transposes, and both matrices may be far larger than the cache.
+        for strip in (0..kept.len()).step_by(32) {
+            for j in 0..kept.len().min(strip + 32) {
+                let ((low, first), line) = (places[j], matrix.col_as_slice_mut(j));
+                for i in strip.max(j)..kept.len().min(strip + 32) {
+                    let (high, second) = places[i];
+                    line[i] = match (kept[j].checked_sub(first_cut), kept[i].checked_sub(first_cut))
+                    {
+                        (_, None) => {
+                            self.grams[pair(first.min(second), first.max(second))][(low, high)]
+                        }
+                        (None, Some(cut)) => self.with_cuts[low * cuts + cut],
+                        (Some(low), Some(high)) => self.between_cuts[(low, high)],
+                    };
+                }
+            }
+        }
+        matrix
+    }
+}

@@ -1,0 +1,359 @@
+//! The loss on a pool of columns that are held one by one, as coordinate descent needs them.
+
+use oddsfit_kernels::{Column, add_scaled, dot, sum, weighted_dot};
+
+use super::newton::{Request, Restricted};
+use super::quadratic::{Hessian, Problem};
+use crate::error::Result;
+use crate::family::{Coupling, Curvature, Work};
+use crate::likelihood::Likelihood;
+
+/// The share of its decrease that a step may leave to the next one.
+const INNER_SHARE: f64 = 0.02;
+
+enum Held {
+    Dense(Vec<f64>),
+    Sparse(Vec<u32>, Vec<f64>),
+}
+
+impl Held {
+    fn new(column: Column) -> Self {
+        match column {
+            Column::Dense(values, centre) => {
+                let mut values = values.into_owned();
+                values.iter_mut().for_each(|value| *value -= centre);
+                Self::Dense(values)
+            }
+            Column::Sparse(rows, values) => Self::Sparse(rows, values),
+        }
+    }
+
+    /// Roughly the nanoseconds of one product.
+    fn cost(&self) -> f64 {
+        10.0 + match self {
+            Self::Dense(values) => 0.2 * values.len() as f64,
+            Self::Sparse(rows, _) => 1.2 * rows.len() as f64,
+        }
+    }
+
+    fn dot(&self, vector: &[f64]) -> f64 {
+        match self {
+            Self::Dense(values) => dot(values, vector),
+            Self::Sparse(rows, values) => {
+                sparse_sum(rows, values, |row, value| value * vector[row])
+            }
+        }
+    }
+
+    fn weighted_dot(&self, weights: &[f64], vector: &[f64]) -> f64 {
+        match self {
+            Self::Dense(values) => weighted_dot(weights, values, vector),
+            Self::Sparse(rows, values) => {
+                sparse_sum(rows, values, |row, value| value * weights[row] * vector[row])
+            }
+        }
+    }
+
+    fn weighted_square(&self, weights: &[f64]) -> f64 {
+        match self {
+            Self::Dense(values) => weighted_dot(weights, values, values),
+            Self::Sparse(rows, values) => {
+                sparse_sum(rows, values, |row, value| value * value * weights[row])
+            }
+        }
+    }
+
+    fn add_to(&self, factor: f64, vector: &mut [f64]) {
+        match self {
+            Self::Dense(values) => add_scaled(vector, factor, values),
+            Self::Sparse(rows, values) => rows
+                .iter()
+                .zip(values)
+                .for_each(|(&row, value)| vector[row as usize] += factor * value),
+        }
+    }
+
+    fn add_weighted_to(&self, factor: f64, weights: &[f64], vector: &mut [f64]) {
+        match self {
+            Self::Dense(values) => vector
+                .iter_mut()
+                .zip(values)
+                .zip(weights)
+                .for_each(|((total, value), weight)| *total += factor * value * weight),
+            Self::Sparse(rows, values) => rows.iter().zip(values).for_each(|(&row, value)| {
+                vector[row as usize] += factor * value * weights[row as usize]
+            }),
+        }
+    }
+}
+
+/// Four running sums, since one would wait on every addition.
+#[inline(always)]
+fn sparse_sum(rows: &[u32], values: &[f64], term: impl Fn(usize, f64) -> f64) -> f64 {
+    let ((rows, last_rows), (values, last_values)) =
+        (rows.as_chunks::<4>(), values.as_chunks::<4>());
+    let mut sums = [0.0; 4];
+    for (rows, values) in rows.iter().zip(values) {
+        (0..4).for_each(|lane| sums[lane] += term(rows[lane] as usize, values[lane]));
+    }
+    sums.iter().sum::<f64>()
+        + last_rows
+            .iter()
+            .zip(last_values)
+            .map(|(&row, &value)| term(row as usize, value))
+            .sum::<f64>()
+}
+
+/// Some columns of a model. Its coordinates are each column's coefficients, side by side.
+pub(super) struct Pool<'a> {
+    likelihood: &'a Likelihood<'a>,
+    /// The design's number for each column. The intercept, if there is one, is first.
+    pub columns: Vec<usize>,
+    held: Vec<Held>,
+    /// The slopes and curvatures at the last point, one score after another.
+    pub slopes: Vec<f64>,
+    curvatures: Vec<f64>,
+    /// Each class's probability, where the scores are coupled.
+    probabilities: Vec<f64>,
+    pub chi_square: f64,
+    scores: Vec<f64>,
+    work: Work,
+}
+
+impl<'a> Pool<'a> {
+    pub fn new(likelihood: &'a Likelihood<'a>) -> Self {
+        let zeros = || vec![0.0; likelihood.data.rows() * likelihood.family.scores()];
+        let coupled = likelihood.family.coupling() != Some(Coupling::Independent);
+        let probabilities = if coupled { zeros() } else { Vec::new() };
+        Self {
+            likelihood,
+            columns: Vec::new(),
+            held: Vec::new(),
+            slopes: zeros(),
+            curvatures: zeros(),
+            probabilities,
+            chi_square: 0.0,
+            scores: zeros(),
+            work: Work::default(),
+        }
+    }
+
+    /// Holds exactly the `wanted` columns, which are in rising order.
+    pub fn load(&mut self, wanted: Vec<usize>) {
+        let mut old: Vec<_> = self
+            .columns
+            .drain(..)
+            .zip(self.held.drain(..))
+            .filter(|entry| wanted.binary_search(&entry.0).is_ok())
+            .collect();
+        let missing: Vec<usize> = wanted
+            .iter()
+            .copied()
+            .filter(|column| old.binary_search_by_key(column, |entry| entry.0).is_err())
+            .collect();
+        old.extend(
+            missing
+                .iter()
+                .copied()
+                .zip(self.likelihood.data.design.columns(&missing).into_iter().map(Held::new)),
+        );
+        old.sort_by_key(|entry| entry.0);
+        (self.columns, self.held) = old.into_iter().unzip();
+    }
+
+    /// `task` of each item, on several threads if reading the whole pool takes long enough.
+    fn each<I: Sync, T: Send>(&self, items: &[I], task: impl Fn(&I) -> T + Sync) -> Result<Vec<T>> {
+        let runtime = &self.likelihood.runtime;
+        if self.held.iter().map(Held::cost).sum::<f64>() * (items.len() as f64)
+            < 2e5 * self.held.len() as f64
+        {
+            return Ok(items.iter().map(task).collect());
+        }
+        let parts = runtime
+            .unreported()
+            .map(items.chunks(items.len().div_ceil(8 * runtime.threads())), |items| {
+                items.iter().map(&task).collect::<Vec<T>>()
+            })?;
+        Ok(parts.into_iter().flatten().collect())
+    }
+}
+
+impl Restricted for Pool<'_> {
+    fn evaluate(&mut self, at: &[f64]) -> Result<f64> {
+        let (likelihood, work) = (self.likelihood, &mut self.work);
+        let (rows, scores, mut loss) = (likelihood.data.rows(), likelihood.family.scores(), 0.0);
+        self.scores.fill(0.0);
+        self.chi_square = 0.0;
+        for (i, &coefficient) in at.iter().enumerate().filter(|entry| *entry.1 != 0.0) {
+            self.held[i / scores]
+                .add_to(coefficient, &mut self.scores[i % scores * rows..][..rows]);
+        }
+        for first in (0..rows).step_by(512) {
+            let count = 512.min(rows - first);
+            work.scores.clear();
+            self.scores
+                .chunks_exact(rows)
+                .for_each(|all| work.scores.extend_from_slice(&all[first..][..count]));
+            loss += likelihood.differentiate_scores(
+                &likelihood.data.rows_in(first..first + count),
+                &[],
+                Curvature::Observed,
+                work,
+            );
+            self.chi_square += work.chi_square();
+            for (all, own) in [
+                (&mut self.slopes, &work.slopes),
+                (&mut self.curvatures, &work.curvatures),
+                (&mut self.probabilities, &work.kept),
+            ] {
+                all.chunks_exact_mut(rows)
+                    .zip(own.chunks_exact(count))
+                    .for_each(|(all, own)| all[first..][..count].copy_from_slice(own));
+            }
+        }
+        Ok(loss)
+    }
+
+    fn gradient(&mut self) -> Result<(Vec<f64>, f64)> {
+        let (rows, scores) = (self.likelihood.data.rows(), self.likelihood.family.scores());
+        let coordinates = Vec::from_iter(0..self.held.len() * scores);
+        let gradient = self.each(&coordinates, |i| {
+            self.held[i / scores].dot(&self.slopes[i % scores * rows..][..rows])
+        })?;
+        if !sum(&gradient).is_finite() {
+            return Err(self.likelihood.explain_non_finite());
+        }
+        Ok((gradient, self.chi_square))
+    }
+
+    fn propose(&mut self, request: &Request) -> Result<(Vec<f64>, f64)> {
+        let (data, scores) = (&self.likelihood.data, self.likelihood.family.scores());
+        let coupled = !self.probabilities.is_empty();
+        // With one score, the intercept is solved for exactly by centring every column under the curvature.
+        let centred = scores == 1 && !coupled && self.likelihood.has_intercept();
+        let working = &request.working[usize::from(centred)..];
+        let weighted: Vec<f64> = self
+            .probabilities
+            .iter()
+            .enumerate()
+            .map(|(at, p)| p * data.weight(at % data.rows()))
+            .collect();
+        let total = sum(&self.curvatures).max(f64::MIN_POSITIVE);
+        let coordinates = self.each(working, |&i| {
+            let (column, first) = (&self.held[i / scores], i % scores * data.rows());
+            let curvatures = &self.curvatures[first..][..data.rows()];
+            let (mean, square) = (
+                if centred { column.dot(curvatures) / total } else { 0.0 },
+                column.weighted_square(curvatures),
+            );
+            Coordinate {
+                column,
+                first,
+                mean,
+                curvature: (square - total * mean * mean).max(1e-14 * square),
+            }
+        })?;
+        let weights = if coupled { &weighted } else { &self.curvatures };
+        let model = Implicit {
+            coordinates,
+            rows: data.rows(),
+            weights,
+            probabilities: &self.probabilities,
+            total,
+        };
+
+        let constant_slope = if centred { request.gradient[0] } else { 0.0 };
+        let slopes: Vec<f64> = working
+            .iter()
+            .zip(&model.coordinates)
+            .map(|(&i, own)| request.gradient[i] - own.mean * constant_slope)
+            .collect();
+        let (origin, terms): (Vec<f64>, Vec<_>) =
+            working.iter().map(|&i| (request.at[i], request.terms[i])).unzip();
+        let (found, decrease) =
+            Problem { hessian: &model, origin: &origin, slopes: &slopes, terms: &terms }.solve(
+                INNER_SHARE,
+                request.floor,
+                &self.likelihood.runtime,
+            )?;
+        let mut target = request.at.to_vec();
+        working.iter().zip(&found).for_each(|(&i, &value)| target[i] = value);
+        if centred {
+            target[0] -= constant_slope / total
+                + (0..found.len())
+                    .map(|i| model.coordinates[i].mean * (found[i] - origin[i]))
+                    .sum::<f64>();
+        }
+        Ok((target, decrease + 0.5 * constant_slope * constant_slope / total))
+    }
+}
+
+struct Coordinate<'a> {
+    column: &'a Held,
+    /// Where its score's rows begin.
+    first: usize,
+    mean: f64,
+    curvature: f64,
+}
+
+/// The Hessian as products with columns.
+///
+/// The state is the change in every score. Then comes, for coupled scores, each row's change
+/// averaged over its classes' probabilities, and last the change's mean under the curvature.
+struct Implicit<'a> {
+    coordinates: Vec<Coordinate<'a>>,
+    rows: usize,
+    /// The curvatures or, for coupled scores, the weighted probabilities.
+    weights: &'a [f64],
+    probabilities: &'a [f64],
+    total: f64,
+}
+
+impl Hessian for Implicit<'_> {
+    fn state_size(&self) -> usize {
+        self.weights.len() + self.rows.min(self.probabilities.len()) + 1
+    }
+
+    fn diagonal(&self, i: usize) -> f64 {
+        self.coordinates[i].curvature
+    }
+
+    fn product(&self, i: usize, state: &[f64]) -> f64 {
+        let Coordinate { column, first, mean, .. } = self.coordinates[i];
+        let weights = &self.weights[first..][..self.rows];
+        let own = column.weighted_dot(weights, &state[first..][..self.rows]);
+        match self.probabilities.is_empty() {
+            true => own - self.total * mean * state[state.len() - 1],
+            false => own - column.weighted_dot(weights, &state[self.weights.len()..][..self.rows]),
+        }
+    }
+
+    fn shift(&self, i: usize, change: f64, state: &mut [f64]) {
+        let Coordinate { column, first, mean, .. } = self.coordinates[i];
+        column.add_to(change, &mut state[first..][..self.rows]);
+        state[state.len() - 1] += change * mean;
+        if !self.probabilities.is_empty() {
+            column.add_weighted_to(
+                change,
+                &self.probabilities[first..][..self.rows],
+                &mut state[self.weights.len()..][..self.rows],
+            );
+        }
+    }
+
+    fn form(&self, _: &[f64], state: &[f64]) -> f64 {
+        let (changes, rest) = state.split_at(self.weights.len());
+        let own = weighted_dot(self.weights, changes, changes)
+            - self.total * state[state.len() - 1].powi(2);
+        let classes = self
+            .weights
+            .chunks_exact(self.rows)
+            .zip(changes.chunks_exact(self.rows))
+            .filter(|_| !self.probabilities.is_empty());
+        own - classes.map(|(weights, changes)| weighted_dot(weights, changes, rest)).sum::<f64>()
+    }
+
+    fn sweep_cost(&self) -> f64 {
+        1.0 + 2.0 * self.coordinates.iter().map(|coordinate| coordinate.column.cost()).sum::<f64>()
+    }
+}

@@ -1,0 +1,38 @@
+//! Likelihoods, solvers, separation and inference. Nothing here reads, writes or prints.
+//!
+//! A [`Dataset`] under a [`Family`] is a [`Likelihood`]. Its methods return an [`Estimate`], whose
+//! methods are the inference.
+
+mod approximate;
+mod cauchy;
+mod dataset;
+mod error;
+mod estimate;
+mod exact;
+mod family;
+mod firth;
+mod frame;
+mod inference;
+mod information;
+mod lasso;
+mod likelihood;
+mod metric;
+mod objective;
+mod rank;
+mod sample;
+mod scaling;
+mod separation;
+mod solver;
+pub mod special;
+
+pub use dataset::{Dataset, Outcome};
+pub use error::{Error, Result};
+pub use estimate::Estimate;
+pub use exact::{EXACT_STEP_LIMIT, Exact};
+pub use family::{Binary, Conditional, Family, Link, Multinomial, Ordinal};
+pub use inference::Sandwich;
+pub use lasso::{Penalty, Shrunk};
+pub use likelihood::{HESSIAN_LIMIT, Likelihood};
+pub use scaling::{Spread, centre};
+pub use separation::{Separation, Status};
+pub use solver::{Convergence, Settings, Solver};

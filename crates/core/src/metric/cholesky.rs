@@ -1,0 +1,101 @@
+//! Cholesky factors that say how far they can be trusted.
+
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
+use faer::linalg::triangular_inverse::invert_lower_triangular;
+use faer::linalg::triangular_solve::{
+    solve_lower_triangular_in_place, solve_upper_triangular_in_place,
+};
+use faer::{Mat, MatMut, Par};
+use oddsfit_kernels::dot;
+
+/// L with L Lᵀ = A. Its accuracy does not depend on the units of the columns.
+pub(crate) struct Cholesky {
+    lower: Mat<f64>,
+    diagonal: Vec<f64>,
+    /// The least share of a column's square that earlier columns leave unexplained, or zero if the
+    /// matrix had to be damped.
+    pub least_pivot: f64,
+}
+
+impl Cholesky {
+    /// Factors the matrix whose lower triangle `build` returns, damping it if it is singular.
+    /// Returns `None` if it is not finite.
+    pub fn new(build: impl Fn() -> Mat<f64>) -> Option<Self> {
+        for damping in [0.0, 1e-12, 1e-9, 1e-6, 1e-3, 1.0] {
+            let mut lower = build();
+            let size = lower.nrows();
+            let diagonal: Vec<f64> = lower.diagonal().column_vector().iter().copied().collect();
+            if !diagonal.iter().all(|value| value.is_finite()) {
+                return None;
+            }
+            for (i, &value) in diagonal.iter().enumerate().filter(|_| damping > 0.0) {
+                lower[(i, i)] = if value > 1e-290 { value * (1.0 + damping) } else { 1.0 };
+            }
+            let mut memory = MemBuffer::new(cholesky_in_place_scratch::<f64>(
+                size,
+                Par::Seq,
+                Default::default(),
+            ));
+            let stack = MemStack::new(&mut memory);
+            if cholesky_in_place(
+                lower.as_mut(),
+                Default::default(),
+                Par::Seq,
+                stack,
+                Default::default(),
+            )
+            .is_ok()
+            {
+                let pivots = (0..size).map(|i| lower[(i, i)].powi(2) / diagonal[i]);
+                let least_pivot = if damping > 0.0 { 0.0 } else { pivots.fold(1.0, f64::min) };
+                return Some(Self { lower, diagonal, least_pivot });
+            }
+        }
+        None
+    }
+
+    pub fn diagonal(&self) -> &[f64] {
+        &self.diagonal
+    }
+
+    /// Replaces each of `vectors` consecutive vectors v by A⁻¹v.
+    pub fn solve_in_place(&self, values: &mut [f64], vectors: usize) {
+        let mut values = MatMut::from_column_major_slice_mut(values, self.lower.nrows(), vectors);
+        solve_lower_triangular_in_place(self.lower.as_ref(), values.as_mut(), Par::Seq);
+        solve_upper_triangular_in_place(self.lower.transpose(), values, Par::Seq);
+    }
+
+    /// L⁻ᵀ.
+    pub fn inverse_root(&self) -> Mat<f64> {
+        let mut inverse = Mat::zeros(self.lower.nrows(), self.lower.nrows());
+        invert_lower_triangular(inverse.as_mut().transpose_mut(), self.lower.as_ref(), Par::Seq);
+        inverse
+    }
+
+    pub fn inverse(&self) -> Mat<f64> {
+        let root = self.inverse_root();
+        &root * root.transpose()
+    }
+
+    /// ½ ln det A.
+    pub fn half_log_determinant(&self) -> f64 {
+        self.lower.diagonal().column_vector().iter().map(|value| value.ln()).sum()
+    }
+
+    /// An estimate, by inverse iteration, of the least eigenvalue of A scaled to a unit diagonal.
+    pub fn least_eigenvalue(&self) -> f64 {
+        let roots: Vec<f64> = self.diagonal.iter().map(|value| value.sqrt()).collect();
+        let mut rng = fastrand::Rng::with_seed(0);
+        let mut vector: Vec<f64> = roots.iter().map(|_| rng.f64() - 0.5).collect();
+        let mut estimate = self.least_pivot;
+        for _ in 0..3 {
+            let length = dot(&vector, &vector).sqrt();
+            vector.iter_mut().zip(&roots).for_each(|(value, root)| *value *= root / length);
+            self.solve_in_place(&mut vector, 1);
+            vector.iter_mut().zip(&roots).for_each(|(value, root)| *value *= root);
+            estimate = estimate.min(dot(&vector, &vector).sqrt().recip());
+        }
+        estimate
+    }
+}

@@ -1,0 +1,219 @@
+//! Which columns add nothing to earlier ones, and a basis for those that nearly do not.
+
+use faer::linalg::triangular_inverse::invert_upper_triangular;
+use faer::{Mat, Par};
+use oddsfit_kernels::{add_scaled, dot};
+
+use crate::dataset::Rows;
+use crate::error::Result;
+use crate::family::Work;
+use crate::frame::Basis;
+use crate::likelihood::Likelihood;
+use crate::metric::Root;
+
+/// The relative error that values pick up from being written as decimals and read again.
+pub(crate) const ROUNDING: f64 = 1e-13;
+/// With a least scaled eigenvalue above this, Cholesky's method keeps about ten digits.
+pub(crate) const WELL_CONDITIONED: f64 = 1e-6;
+
+/// R of a QR factorization that grows by blocks of rows.
+struct Triangle {
+    reduced: Mat<f64>,
+    waiting: Vec<Mat<f64>>,
+}
+
+impl Triangle {
+    fn new(width: usize) -> Self {
+        Self { reduced: Mat::zeros(0, width), waiting: Vec::new() }
+    }
+
+    fn push(&mut self, rows: Mat<f64>) {
+        self.waiting.push(rows);
+        // Refactoring R costs as much as its own rows, so wait for several times as many.
+        if self.waiting.iter().map(Mat::nrows).sum::<usize>() >= 4 * self.reduced.ncols() {
+            self.reduce();
+        }
+    }
+
+    fn reduce(&mut self) -> &Mat<f64> {
+        let mut stack = std::mem::replace(&mut self.reduced, Mat::new());
+        for rows in self.waiting.drain(..) {
+            let first = stack.nrows();
+            stack.resize_with(first + rows.nrows(), rows.ncols(), |i, j| rows[(i - first, j)]);
+        }
+        self.reduced =
+            if stack.nrows() > stack.ncols() { stack.qr().thin_R().to_owned() } else { stack };
+        &self.reduced
+    }
+
+    fn merge(&mut self, mut other: Self) {
+        self.waiting.append(&mut other.waiting);
+        self.push(other.reduced);
+    }
+}
+
+impl<'a> Likelihood<'a> {
+    /// Whether a factored Hessian proves, without another pass, that no column is aliased.
+    pub(crate) fn plainly_full_rank(&self, root: &Root) -> bool {
+        let (design, scores) = (self.data.design, self.family.scores());
+        let total = self.data.total_weight();
+        let varies = |(&at, &square): (&usize, &f64)| {
+            let centre = design.centres().get((at / scores).wrapping_sub(1)).unwrap_or(&0.0);
+            square > total * (ROUNDING * centre).powi(2)
+        };
+        root.factor.least_eigenvalue() > WELL_CONDITIONED
+            && root.frame.kept.iter().zip(root.factor.diagonal()).all(varies)
+    }
+
+    /// The model without its aliased columns, in coordinates that keep its digits.
+    pub(crate) fn without_aliased(&self) -> Result<Self> {
+        self.check_hessian_size()?;
+        let (design, width) = (self.data.design, self.data.design.width());
+        let absorb = |triangle: &mut Triangle, rows: &Rows, work: &mut Work| {
+            // Rank is a matter of which rows count, not of how much.
+            let counted: Vec<f64> =
+                rows.block.rows().map(|row| f64::from(rows.data.weight(row) > 0.0)).collect();
+            triangle.push(rows.block.expanded(&counted, &mut work.scratch));
+        };
+        let mut triangle = self.data.fold(
+            &self.runtime,
+            self.plan(1),
+            || Triangle::new(width),
+            absorb,
+            Triangle::merge,
+        )?;
+        let reduced = triangle.reduce();
+        if !reduced.is_all_finite() {
+            return Err(self.explain_non_finite());
+        }
+        // Cut points span the constant column, so a constant term is aliased with them.
+        let implied = (self.family.cuts() > 0).then_some(0);
+        let candidates: Vec<usize> =
+            implied.into_iter().chain(self.columns().iter().copied()).collect();
+        let root_count = reduced.col(0).norm_l2();
+        let raw_size = |column: usize| {
+            reduced.col(column).norm_l2()
+                + root_count
+                    * design
+                        .centres()
+                        .get(column.wrapping_sub(1))
+                        .map_or(0.0, |centre| centre.abs())
+        };
+        let (kept, upper) = independent(reduced, &candidates, raw_size);
+        let skipped = usize::from(implied.is_some());
+        let upper = upper
+            .submatrix(skipped, skipped, kept.len() - skipped, kept.len() - skipped)
+            .to_owned();
+        Ok(self.with_factor(&kept[skipped..], &upper, false))
+    }
+
+    /// The same model, with a basis that is orthonormal under the curvature at `at`.
+    pub(crate) fn reconditioned(&self, at: &[f64], ridge: Option<&[f64]>) -> Result<Self> {
+        let width = self.data.design.width();
+        let absorb = |triangle: &mut Triangle, rows: &Rows, weights: &[f64], work: &mut Work| {
+            let roots: Vec<f64> = weights.iter().map(|weight| weight.sqrt()).collect();
+            triangle.push(rows.block.expanded(&roots, &mut work.scratch));
+        };
+        let mut triangle = self
+            .pooled(
+                at,
+                self.plan(1),
+                || Triangle::new(width),
+                absorb,
+                Triangle::merge,
+                |triangle, _| triangle,
+            )?
+            .extra;
+        if let Some(ridge) = ridge {
+            triangle.push(Mat::from_fn(
+                width,
+                width,
+                |i, j| if i == j { ridge[i].sqrt() } else { 0.0 },
+            ));
+        }
+        let (kept, upper) = independent(triangle.reduce(), self.columns(), |_| 0.0);
+        Ok(if kept.len() == self.columns().len() {
+            self.with_factor(&kept, &upper, true)
+        } else {
+            self.clone()
+        })
+    }
+
+    /// The model on `columns`, whose R factor is `upper`. It takes R⁻¹ as its basis if it needs one.
+    fn with_factor(&self, columns: &[usize], upper: &Mat<f64>, needed: bool) -> Self {
+        let size = columns.len();
+        let mut inverse = Mat::zeros(size, size);
+        invert_upper_triangular(inverse.as_mut(), upper.as_ref(), Par::Seq);
+        let inflation = |i: usize| (inverse.row(i).norm_l2() * upper.col(i).norm_l2()).powi(2);
+        if !needed && (0..size).all(|i| inflation(i) < 0.1 / WELL_CONDITIONED) {
+            return self.with_columns(columns, None);
+        }
+        let mut combinations = Mat::zeros(self.data.design.width(), size);
+        columns
+            .iter()
+            .enumerate()
+            .for_each(|(i, &column)| combinations.row_mut(column).copy_from(inverse.row(i)));
+        let log_volume = (0..size).map(|i| upper[(i, i)].abs().ln()).sum();
+        self.with_columns(columns, Some(Basis { combinations, log_volume }))
+    }
+}
+
+/// Takes the `candidates` among the columns of `matrix` in order, and returns those that are not
+/// combinations of earlier ones, with their R factor.
+///
+/// A column is a combination if what is left of it is within the rounding of the raw columns that
+/// make it up. So a duration is aliased with the two timestamps that it is the difference of, while
+/// the cube of a calendar year is not aliased with the year and its square.
+fn independent(
+    matrix: &Mat<f64>,
+    candidates: &[usize],
+    raw_size: impl Fn(usize) -> f64,
+) -> (Vec<usize>, Mat<f64>) {
+    let (mut kept, mut sizes) = (Vec::new(), Vec::new());
+    let (mut units, mut upper): (Vec<Vec<f64>>, Vec<Vec<f64>>) = Default::default();
+    for &column in candidates {
+        let mut rest = matrix.col_as_slice(column).to_vec();
+        let mut along = orthogonalize(&units, &mut rest);
+        let (left, mut shares) = (faer::ColRef::from_slice(&rest).norm_l2(), along.clone());
+        back_substitute(&upper, &mut shares);
+        let noise = raw_size(column)
+            + shares
+                .iter()
+                .zip(&sizes)
+                .map(|(share, size): (&f64, &f64)| share.abs() * size)
+                .sum::<f64>();
+        if left > ROUNDING * noise {
+            rest.iter_mut().for_each(|value| *value /= left);
+            along.push(left);
+            units.push(rest);
+            upper.push(along);
+            sizes.push(raw_size(column));
+            kept.push(column);
+        }
+    }
+    let factor = Mat::from_fn(kept.len(), kept.len(), |i, j| *upper[j].get(i).unwrap_or(&0.0));
+    (kept, factor)
+}
+
+/// Removes from `vector` its parts along the orthonormal `units`, and returns those parts.
+/// Gram–Schmidt keeps full accuracy when it is done twice.
+pub(crate) fn orthogonalize(units: &[Vec<f64>], vector: &mut [f64]) -> Vec<f64> {
+    let mut along = vec![0.0; units.len()];
+    for _ in 0..2 {
+        for (unit, total) in units.iter().zip(&mut along) {
+            let part = dot(unit, vector);
+            add_scaled(vector, -part, unit);
+            *total += part;
+        }
+    }
+    along
+}
+
+/// Replaces v by R⁻¹v, where column j of R is `upper[j]`.
+pub(crate) fn back_substitute(upper: &[Vec<f64>], values: &mut [f64]) {
+    for (j, column) in upper.iter().enumerate().rev() {
+        let (earlier, own) = values.split_at_mut(j);
+        own[0] /= column[j];
+        add_scaled(earlier, -own[0], &column[..j]);
+    }
+}

@@ -1,0 +1,105 @@
+//! A starting point from a sample of the rows. A sample only steers: every fit is judged on all rows.
+
+use crate::dataset::{Dataset, Outcome};
+use crate::error::{Error, Result};
+use crate::likelihood::Likelihood;
+use crate::objective::{Criterion, Objective};
+use crate::solver::{Settings, minimize};
+
+/// The sample is one row in this many.
+const THINNING: usize = 40;
+/// A smaller sample than this many rows a column starts no nearer than zero does.
+const ROWS_PER_COLUMN: usize = 25;
+
+/// Draws each row with a chance of `rate` times its importance, and returns the rows drawn with
+/// their importance over their chance.
+///
+/// One row comes from each run whose chances add up to 1, so every part of a sorted file is there,
+/// and its place in the run is random, so a periodic file is fairly drawn too.
+pub(crate) fn draw(
+    importances: impl Iterator<Item = f64>,
+    rate: f64,
+    seed: u64,
+) -> (Vec<usize>, Vec<f64>) {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    let (mut rows, mut weights) = (Vec::new(), Vec::new());
+    let (mut reached, mut run, mut next) = (0.0, 0.0, rng.f64());
+    for (row, importance) in importances.enumerate() {
+        let chance = importance * rate;
+        if chance >= 1.0 {
+            rows.push(row);
+            weights.push(importance);
+            continue;
+        }
+        reached += chance;
+        while reached > next {
+            rows.push(row);
+            weights.push(rate.recip());
+            run += 1.0;
+            next = run + rng.f64();
+        }
+    }
+    (rows, weights)
+}
+
+impl Likelihood<'_> {
+    /// The fit to a sample if the data are tall enough for that to pay, else the plain start.
+    pub(crate) fn steered_start(&self, ridge: Option<&[f64]>, seed: u64) -> Result<Vec<f64>> {
+        let (data, size) = (&self.data, self.data.rows() / THINNING);
+        let classes = self.family.scores() + self.family.cuts().min(1);
+        if size < (ROWS_PER_COLUMN * self.columns().len() * classes).max(500)
+            || data.strata.is_some()
+            || data.design.is_sparse()
+        {
+            return Ok(self.start());
+        }
+        // Events and others get half of the sample each, so that rare events are not lost.
+        let total = data.total_weight();
+        let (flags, events) = match data.outcome {
+            Outcome::Flags(flags) if flags.len() == data.rows() => {
+                (&flags[..], data.class_totals(1)[0])
+            }
+            _ => (&[][..], 0.0),
+        };
+        let emphasis =
+            if events > 0.0 { [0.5 / (total - events), 0.5 / events] } else { [total.recip(); 2] };
+        let emphasis = |row: usize| emphasis[usize::from(flags.get(row) == Some(&1))];
+        let (rows, mut weights) =
+            draw((0..data.rows()).map(|row| data.weight(row) * emphasis(row)), size as f64, seed);
+        weights.iter_mut().zip(&rows).for_each(|(weight, &row)| *weight /= emphasis(row));
+        let design = data.design.gather(&rows).expect("the design is not sparse");
+        let outcome = data.outcome.gather(&rows, data.rows());
+        let offset: Option<Vec<f64>> =
+            data.offset.map(|offset| rows.iter().map(|&row| offset[row]).collect());
+        let sample = Dataset {
+            weights: Some(&weights),
+            offset: offset.as_deref(),
+            ..Dataset::new(&design, &outcome)
+        };
+
+        // A ridge worth a fraction of a row keeps the fit finite where the sample is separated.
+        let rarity = if events > 0.0 { 2.0 * events.min(total - events) / total } else { 1.0 };
+        let sizes = self.rough_sizes();
+        let strength = |column: usize| match column {
+            0 => 0.0,
+            _ => {
+                0.2 * rarity * total / size as f64
+                    * sizes.get(column - 1).map_or(1.0, |size| size * size)
+            }
+        };
+        let ridge = (0..design.width())
+            .map(|column| strength(column) + ridge.map_or(0.0, |ridge| ridge[column]));
+        let likelihood = Likelihood::new(sample, self.family, self.columns(), self.runtime.clone());
+        let objective = Objective { likelihood, criterion: Criterion::Ridge(ridge.collect()) };
+        match minimize(
+            &objective,
+            self.start(),
+            &Settings { tolerance: 1e-4, max_iterations: 20, ..Settings::default() },
+        ) {
+            Ok(solution) if solution.convergence.converged => Ok(solution.point.at),
+            Err(Error::Interrupted) => Err(Error::Interrupted),
+            // The full fit meets the same fault, and can name the right row.
+            _ => Ok(self.start()),
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! Projection onto the cone of directions that make no comparison worse.
+//!
+//! The cone is {d : aᵢ·d ≥ 0}. The projection of c is c + Σ λᵢaᵢ for the λ ≥ 0 that makes it
+//! shortest, a non-negative least-squares problem (Lawson and Hanson, 1974). It answers what the
+//! separation LP asks, whether any d in the cone has c·d > 0, and unlike the simplex method it
+//! does not stall at the apex, where every constraint is tight at once.
+
+use std::collections::HashSet;
+
+use oddsfit_kernels::{Runtime, add_scaled, dot};
+
+use crate::error::{Error, Result};
+use crate::rank::{back_substitute, orthogonalize};
+
+/// A constraint that a unit direction breaks by less than this is a tie.
+const FEASIBLE: f64 = 1e-11;
+/// A unit vector whose projection is shorter than this has none.
+const VANISHED: f64 = 1e-10;
+
+/// Constraints that are too many to hold. Their vectors have a length of about 1.
+pub(super) trait Normals: Sync {
+    /// aᵢ·d for every i.
+    fn values(&self, direction: &[f64]) -> Result<Vec<f64>>;
+    /// aᵢ.
+    fn normal(&self, index: usize) -> Vec<f64>;
+}
+
+/// A cone, with the constraints that have mattered so far.
+pub(super) struct Cone<'a> {
+    normals: &'a dyn Normals,
+    runtime: &'a Runtime,
+    pool: Vec<Vec<f64>>,
+    pooled: HashSet<usize>,
+}
+
+impl<'a> Cone<'a> {
+    pub fn new(normals: &'a dyn Normals, runtime: &'a Runtime) -> Self {
+        Self { normals, runtime, pool: Vec::new(), pooled: HashSet::new() }
+    }
+
+    /// The unit direction in the cone nearest to `target`, with every constraint's value there, or
+    /// `None` if no direction in the cone has a positive product with `target`.
+    pub fn project(&mut self, target: &[f64]) -> Result<Option<(Vec<f64>, Vec<f64>)>> {
+        let Some(target) = unit(target.to_vec(), 0.0) else { return Ok(None) };
+        let (size, mut active) = (target.len(), Active::default());
+        let mut refused = HashSet::new();
+        for _ in 0..200 * size + 1000 {
+            self.runtime.poll(0, 0)?;
+            let Some(direction) = unit(active.residual(&target), VANISHED) else { return Ok(None) };
+            let values = self.pool.iter().map(|normal| dot(normal, &direction)).enumerate();
+            let worst = values
+                .filter(|(index, value)| *value < -FEASIBLE && !refused.contains(index))
+                .min_by(|a, b| a.1.total_cmp(&b.1));
+            if let Some((index, _)) = worst {
+                if active.admit(&self.pool[index], &target) {
+                    refused.clear();
+                } else {
+                    refused.insert(index);
+                }
+                continue;
+            }
+            let values = self.normals.values(&direction)?;
+            if !self.widen_pool(&values, 4 * size + 16) {
+                return Ok(Some((direction, values)));
+            }
+        }
+        Err(Error::NotConverged { what: "the check for separation" })
+    }
+
+    /// Adds up to `most` of the broken constraints, and tells whether there were any.
+    fn widen_pool(&mut self, values: &[f64], most: usize) -> bool {
+        let mut broken: Vec<usize> =
+            (0..values.len()).filter(|index| values[*index] < -FEASIBLE).collect();
+        broken.sort_unstable_by(|&a, &b| values[a].total_cmp(&values[b]));
+        // Equal values are mostly copies of one row, and would crowd out the others.
+        broken.dedup_by_key(|index| values[*index]);
+        broken.retain(|index| !self.pooled.contains(index));
+        // The worst tend to be alike too, so half come from all along the list.
+        let spaced = broken.iter().skip(most / 2).step_by((2 * broken.len() / most).max(1));
+        for &index in broken.iter().take(most / 2).chain(spaced) {
+            self.pooled.insert(index);
+            self.pool.extend(unit(self.normals.normal(index), 0.0));
+        }
+        !broken.is_empty()
+    }
+}
+
+fn unit(mut vector: Vec<f64>, least: f64) -> Option<Vec<f64>> {
+    let length = dot(&vector, &vector).sqrt();
+    vector.iter_mut().for_each(|value| *value /= length);
+    (length > least).then_some(vector)
+}
+
+/// The constraints with a positive multiplier, as a QR factorization.
+#[derive(Default)]
+struct Active {
+    units: Vec<Vec<f64>>,
+    upper: Vec<Vec<f64>>,
+    multipliers: Vec<f64>,
+}
+
+impl Active {
+    fn residual(&self, target: &[f64]) -> Vec<f64> {
+        let mut residual = target.to_vec();
+        orthogonalize(&self.units, &mut residual);
+        residual
+    }
+
+    fn best_multipliers(&self, target: &[f64]) -> Vec<f64> {
+        let mut multipliers: Vec<f64> = self.units.iter().map(|unit| -dot(unit, target)).collect();
+        back_substitute(&self.upper, &mut multipliers);
+        multipliers
+    }
+
+    /// Adds a broken constraint and drops those that it makes slack. Returns `false`, with nothing
+    /// changed, if only rounding made it look broken.
+    fn admit(&mut self, normal: &[f64], target: &[f64]) -> bool {
+        let mut rest = normal.to_vec();
+        let mut along = orthogonalize(&self.units, &mut rest);
+        along.push(dot(&rest, &rest).sqrt());
+        let Some(rest) = unit(rest, FEASIBLE).filter(|rest| dot(rest, target) < 0.0) else {
+            return false;
+        };
+        self.units.push(rest);
+        self.upper.push(along);
+        self.multipliers.push(0.0);
+        loop {
+            let best = self.best_multipliers(target);
+            let reach =
+                |index: usize| self.multipliers[index] / (self.multipliers[index] - best[index]);
+            let blocking = (0..best.len())
+                .filter(|&index| best[index] < 0.0)
+                .min_by(|&a, &b| reach(a).total_cmp(&reach(b)));
+            let Some(blocking) = blocking else {
+                self.multipliers = best;
+                return true;
+            };
+            let share = reach(blocking);
+            self.multipliers.iter_mut().for_each(|multiplier| *multiplier *= 1.0 - share);
+            add_scaled(&mut self.multipliers, share, &best);
+            self.remove(blocking);
+        }
+    }
+
+    /// Deletes a column of R, and restores its triangle by Givens rotations.
+    fn remove(&mut self, index: usize) {
+        self.upper.remove(index);
+        self.multipliers.remove(index);
+        for j in index..self.upper.len() {
+            let length = self.upper[j][j].hypot(self.upper[j][j + 1]);
+            let (cos, sin) = (self.upper[j][j] / length, self.upper[j][j + 1] / length);
+            let turn = |a: f64, b: f64| (cos * a + sin * b, cos * b - sin * a);
+            for column in &mut self.upper[j..] {
+                (column[j], column[j + 1]) = turn(column[j], column[j + 1]);
+            }
+            self.upper[j].truncate(j + 1);
+            let (first, second) = self.units.split_at_mut(j + 1);
+            first[j].iter_mut().zip(&mut second[0]).for_each(|(a, b)| (*a, *b) = turn(*a, *b));
+        }
+        self.units.pop();
+    }
+}

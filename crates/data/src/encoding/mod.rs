@@ -1,0 +1,284 @@
+//! The encoding: how a table's columns become a design's. It is learned once and saved in the model.
+
+mod basis;
+mod build;
+mod spline;
+mod variable;
+mod words;
+
+use foldhash::{HashMap, HashSet};
+use oddsfit_kernels::Runtime;
+use serde::{Deserialize, Serialize};
+
+pub use variable::Variable;
+use variable::{Kind, Training};
+
+use crate::error::{Error, Result};
+use crate::formula::{Expr, Formula};
+use crate::frame::Frame;
+use crate::limits::COEFFICIENTS;
+use crate::read::Needs;
+
+/// A main effect or an interaction.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Term {
+    /// Its variables, in formula order.
+    pub variables: Vec<usize>,
+    /// Whether each is a factor whose reference level is left out.
+    contrasted: Vec<bool>,
+}
+
+impl Term {
+    /// Whether it has every variable of `other`, and more.
+    pub fn contains(&self, other: &Self) -> bool {
+        self.variables.len() > other.variables.len()
+            && other.variables.iter().all(|variable| self.variables.contains(variable))
+    }
+}
+
+/// One column of the model.
+#[derive(Clone, Debug)]
+pub struct Coefficient {
+    /// Such as `age`, `race[other]` or `age:race[other]`.
+    pub name: String,
+    /// Its column in the design.
+    pub column: usize,
+    /// Its term, or `None` for the intercept.
+    pub term: Option<usize>,
+}
+
+/// The terms of a model, with the levels, knots and scalings of their variables.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Encoding {
+    /// Whether the constant column is a coefficient.
+    pub intercept: bool,
+    /// The variables.
+    pub variables: Vec<Variable>,
+    /// The terms, main effects first.
+    pub terms: Vec<Term>,
+    /// What is added to every score.
+    pub offsets: Vec<Expr>,
+}
+
+/// Where a term lies in the design.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Storage {
+    Dense,
+    Coded,
+    Sparse,
+}
+
+/// A term has one group of columns for each product of its numbers, and in it a cell for each
+/// combination of its factors' levels. A coded group has one more, first, for reference levels.
+struct Shape {
+    storage: Storage,
+    groups: usize,
+    cells: usize,
+}
+
+impl Shape {
+    fn group_width(&self) -> usize {
+        self.cells.saturating_add(usize::from(self.storage == Storage::Coded))
+    }
+}
+
+impl Encoding {
+    /// Learns from the rows of `frame`. Levels that only the `uncounted` rows have are listed too.
+    pub fn learn<'a>(
+        formula: &Formula,
+        frame: &Frame<'a>,
+        weights: Option<&[f64]>,
+        uncounted: Option<&Frame<'a>>,
+        runtime: &Runtime,
+    ) -> Result<Self> {
+        let training = Training { frame, weights, uncounted };
+        let learned = sized(runtime, frame)
+            .map(&formula.variables, |(expr, swept)| Variable::learn(expr, *swept, &training))?;
+        let variables: Vec<Variable> = learned.into_iter().collect::<Result<_>>()?;
+
+        // R's rule: a factor drops its reference level if the rest of its term is within an earlier
+        // one. Without an intercept, the first factor keeps it.
+        let mut earlier: HashMap<usize, Vec<&Vec<usize>>> = HashMap::default();
+        let (mut terms, mut constant_spanned) = (Vec::new(), formula.intercept);
+        for term in &formula.terms {
+            if term.len() > 1
+                && let Some(&text) = term.iter().find(|&&variable| variables[variable].is_sparse())
+            {
+                return Err(Error::Formula(format!(
+                    "`{}` cannot be part of an interaction; add it as a term of its own",
+                    variables[text].name
+                )));
+            }
+            let mut contrasted = |factor: &usize| {
+                let rest: Vec<&usize> =
+                    term.iter().filter(|variable| *variable != factor).collect();
+                let covers =
+                    |other: &&Vec<usize>| rest.iter().all(|variable| other.contains(variable));
+                let marginal = rest.first().is_none_or(|first| {
+                    earlier.get(first).is_some_and(|others| others.iter().any(covers))
+                });
+                if rest.is_empty() {
+                    std::mem::replace(&mut constant_spanned, true)
+                } else {
+                    marginal
+                }
+            };
+            let contrasted = term
+                .iter()
+                .map(|variable| variables[*variable].levels().is_some() && contrasted(variable))
+                .collect();
+            terms.push(Term { variables: term.clone(), contrasted });
+            term.iter().for_each(|&variable| earlier.entry(variable).or_default().push(term));
+        }
+        let encoding = Self {
+            intercept: formula.intercept,
+            variables,
+            terms,
+            offsets: formula.offsets.clone(),
+        };
+        encoding.check()?;
+        Ok(encoding)
+    }
+
+    /// Checks that its parts agree and that its size is within the limit, as a loaded one must.
+    pub fn check(&self) -> Result<()> {
+        let sound = |term: &Term| {
+            let part = |(&variable, &contrasted): (&usize, &bool)| {
+                self.variables.get(variable).is_some_and(|variable| {
+                    (!contrasted || variable.levels().is_some())
+                        && (!variable.is_sparse() || term.variables.len() == 1)
+                })
+            };
+            !term.variables.is_empty()
+                && term.variables.len() == term.contrasted.len()
+                && term.variables.iter().zip(&term.contrasted).all(part)
+        };
+        if !self.variables.iter().all(Variable::is_sound) || !self.terms.iter().all(sound) {
+            return Err(Error::Formula("its terms and variables do not agree".into()));
+        }
+        let mut total = 0usize;
+        for term in &self.terms {
+            let shape = self.shape(term);
+            total = total.saturating_add(shape.groups.saturating_mul(shape.group_width()));
+            if total > COEFFICIENTS {
+                let what = format!("with `{}`, the number of coefficients", self.term_name(term));
+                return Err(Error::Limit {
+                    what,
+                    limit: COEFFICIENTS,
+                    advice: "leave it out, or merge its rare levels",
+                });
+            }
+        }
+        Ok(())
+    }
+
+    /// The columns that encoding a table needs.
+    pub fn needs(&self) -> Needs {
+        let mut needs = Needs::default();
+        for variable in &self.variables {
+            variable.source.collect_names(&mut needs.named);
+            // Numbered levels are read as numbers, so that they may be written in any way.
+            let worded = variable.levels().is_some_and(|levels| {
+                levels
+                    .iter()
+                    .any(|level| level.parse().map(crate::format_number).as_ref() != Ok(level))
+            });
+            if matches!(variable.source, Expr::Name(_)) && (worded || variable.is_sparse()) {
+                variable.source.collect_names(&mut needs.as_text);
+            }
+        }
+        self.offsets.iter().for_each(|offset| offset.collect_names(&mut needs.named));
+        let mut seen = HashSet::default();
+        needs.named.retain(|name| seen.insert(name.clone()));
+        needs
+    }
+
+    /// Whether its one variable is a sparse matrix, as that of a libsvm file is.
+    pub fn takes_features(&self) -> bool {
+        matches!(self.variables[..], [Variable { kind: Kind::Features(_), .. }])
+    }
+
+    /// A term's name, such as `age:race`.
+    pub fn term_name(&self, term: &Term) -> String {
+        term.variables
+            .iter()
+            .map(|&variable| self.variables[variable].name.as_str())
+            .collect::<Vec<_>>()
+            .join(":")
+    }
+
+    /// Each variable of `term`, and how many of its columns the term skips.
+    fn parts<'a>(&'a self, term: &'a Term) -> impl Iterator<Item = (&'a Variable, usize)> {
+        term.variables
+            .iter()
+            .zip(&term.contrasted)
+            .map(|(&variable, &contrasted)| (&self.variables[variable], usize::from(contrasted)))
+    }
+
+    fn shape(&self, term: &Term) -> Shape {
+        let mut shape = Shape { storage: Storage::Dense, groups: 1, cells: 1 };
+        for (variable, skipped) in self.parts(term) {
+            let (storage, count) = match variable.kind {
+                Kind::Number | Kind::Basis(_) => (Storage::Dense, &mut shape.groups),
+                Kind::Factor { .. } => (Storage::Coded, &mut shape.cells),
+                Kind::Words(_) | Kind::Features(_) => (Storage::Sparse, &mut shape.cells),
+            };
+            *count = count.saturating_mul(variable.width() - skipped);
+            shape.storage = shape.storage.max(storage);
+        }
+        shape
+    }
+
+    /// The number of the design's dense columns, and of all its columns.
+    pub fn widths(&self) -> (usize, usize) {
+        let shapes = || self.terms.iter().map(|term| self.shape(term));
+        let dense = shapes()
+            .filter(|shape| shape.storage == Storage::Dense)
+            .map(|shape| shape.groups)
+            .sum();
+        (dense, 1 + shapes().map(|shape| shape.groups * shape.group_width()).sum::<usize>())
+    }
+
+    /// The model's columns in R's order, in which a term's first variable varies fastest.
+    pub fn coefficients(&self) -> Vec<Coefficient> {
+        let shapes: Vec<Shape> = self.terms.iter().map(|term| self.shape(term)).collect();
+        let before = |storage: Storage| {
+            1 + shapes
+                .iter()
+                .filter(|shape| shape.storage < storage)
+                .map(|shape| shape.groups * shape.group_width())
+                .sum::<usize>()
+        };
+        let mut next = [Storage::Dense, Storage::Coded, Storage::Sparse].map(before);
+        let mut coefficients = Vec::from_iter(self.intercept.then(|| Coefficient {
+            name: "(Intercept)".into(),
+            column: 0,
+            term: None,
+        }));
+        for (at, (term, shape)) in self.terms.iter().zip(&shapes).enumerate() {
+            let first = next[shape.storage as usize] + shape.group_width() - shape.cells;
+            next[shape.storage as usize] += shape.groups * shape.group_width();
+            for mut index in 0..shape.groups * shape.cells {
+                let (mut names, mut column, mut strides) =
+                    (Vec::new(), first, [shape.group_width(), 1]);
+                for (variable, skipped) in self.parts(term) {
+                    let (count, stride) = (
+                        variable.width() - skipped,
+                        &mut strides
+                            [usize::from(!matches!(variable.kind, Kind::Number | Kind::Basis(_)))],
+                    );
+                    names.push(variable.column_name(index % count + skipped));
+                    column += index % count * *stride;
+                    (index, *stride) = (index / count, *stride * count);
+                }
+                coefficients.push(Coefficient { name: names.join(":"), column, term: Some(at) });
+            }
+        }
+        coefficients
+    }
+}
+
+/// Threads only for frames that are long enough to repay them.
+fn sized(runtime: &Runtime, frame: &Frame) -> Runtime {
+    if frame.count() < 20_000 { runtime.serial() } else { runtime.clone() }.stage("encoding")
+}

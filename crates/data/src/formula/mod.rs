@@ -1,0 +1,152 @@
+//! R-style formulas.
+
+mod expand;
+mod expr;
+mod parse;
+
+use foldhash::HashSet;
+
+use expand::Expansion;
+pub use expr::Expr;
+
+use crate::error::{Error, Result};
+use crate::read::Needs;
+use crate::table::Table;
+
+/// The left side of a formula.
+#[derive(Clone, Debug)]
+pub enum Response {
+    /// One outcome.
+    Single(Expr),
+    /// `cbind(...)`: successes and failures, or several labels.
+    Bound(Vec<Expr>),
+}
+
+impl Response {
+    /// The expressions that it is made of.
+    pub fn parts(&self) -> &[Expr] {
+        match self {
+            Self::Single(outcome) => std::slice::from_ref(outcome),
+            Self::Bound(parts) => parts,
+        }
+    }
+}
+
+/// A formula, expanded over the columns of one table.
+pub struct Formula {
+    /// The outcome.
+    pub response: Response,
+    /// The expressions in `offset(...)`.
+    pub offsets: Vec<Expr>,
+    /// Whether there is an intercept.
+    pub intercept: bool,
+    /// The variables of the terms, each with whether only `.` brought it in.
+    pub(crate) variables: Vec<(Expr, bool)>,
+    /// Each term's variables, main effects first.
+    pub(crate) terms: Vec<Vec<usize>>,
+}
+
+/// Row names as R and pandas write them.
+fn is_unnamed(name: &str) -> bool {
+    name.is_empty() || name == "Unnamed: 0"
+}
+
+fn has_dot(expr: &Expr) -> bool {
+    match expr {
+        Expr::Dot => true,
+        Expr::Group(inner) | Expr::Prefix(_, inner) => has_dot(inner),
+        Expr::Chain(first, rest) => has_dot(first) || rest.iter().any(|link| has_dot(&link.1)),
+        _ => false,
+    }
+}
+
+impl Formula {
+    /// The columns that the formula in `text` reads.
+    pub fn needs(text: &str) -> Result<Needs> {
+        let (left, right) = parse::formula(text)?;
+        let mut needs = Needs { everything: has_dot(&right), ..Needs::default() };
+        [left, right].iter().for_each(|side| side.collect_names(&mut needs.named));
+        Ok(needs)
+    }
+
+    /// Expands the formula in `text`. Its `.` leaves out the outcome, offsets and the `reserved` columns.
+    pub fn expand(text: &str, table: &Table, reserved: &[String]) -> Result<Self> {
+        let (mut left, mut right) = parse::formula(text)?;
+        let spelling = |name: &str| Ok(table.names()[table.position(name)?].clone());
+        left.rename(&spelling)?;
+        right.rename(&spelling)?;
+        let mut outcomes = Vec::new();
+        left.collect_names(&mut outcomes);
+        if outcomes.is_empty() {
+            return Err(Error::Formula(format!("the outcome `{left}` names no column")));
+        }
+
+        let mut taken: Vec<String> =
+            reserved.iter().map(|name| spelling(name)).collect::<Result<_>>()?;
+        taken.extend(outcomes.iter().cloned());
+        if let Expr::Chain(first, rest) = &right {
+            let addends = std::iter::once(&**first).chain(rest.iter().map(|link| &link.1));
+            addends
+                .filter(|addend| matches!(addend, Expr::Call(function, _) if function == "offset"))
+                .for_each(|offset| offset.collect_names(&mut taken));
+        }
+        let taken: HashSet<String> = taken.into_iter().collect();
+        let dot: Vec<String> = table
+            .names()
+            .iter()
+            .filter(|name| !taken.contains(*name) && !is_unnamed(name))
+            .cloned()
+            .collect();
+
+        let mut expansion = Expansion::new(&dot);
+        let mut terms = expansion.terms(&right, true)?;
+        terms.sort_by_key(Vec::len);
+        let mut places = vec![None; expansion.variables.len()];
+        terms.iter().flatten().for_each(|&variable| places[variable] = Some(0));
+        let mut variables = Vec::new();
+        for ((place, expr), named) in places
+            .iter_mut()
+            .zip(expansion.variables)
+            .zip(expansion.named)
+            .filter(|entry| entry.0.0.is_some())
+        {
+            if expr == left {
+                return Err(Error::Formula(format!(
+                    "`{}` is on both sides; take it off the right",
+                    left.label()
+                )));
+            }
+            *place = Some(variables.len());
+            variables.push((expr, !named));
+        }
+        terms.iter_mut().flatten().for_each(|variable| *variable = places[*variable].unwrap_or(0));
+        let response = match left {
+            Expr::Call(function, parts) if function == "cbind" => {
+                Response::Bound(parts.into_iter().map(|part| part.1).collect())
+            }
+            outcome => Response::Single(outcome),
+        };
+        Ok(Self {
+            response,
+            offsets: expansion.offsets,
+            intercept: expansion.intercept,
+            variables,
+            terms,
+        })
+    }
+
+    /// The columns that it reads, each once, the outcome first.
+    pub fn columns(&self) -> Vec<String> {
+        let mut names = Vec::new();
+        let exprs = self
+            .response
+            .parts()
+            .iter()
+            .chain(self.variables.iter().map(|variable| &variable.0))
+            .chain(&self.offsets);
+        exprs.for_each(|expr| expr.collect_names(&mut names));
+        let mut seen = HashSet::default();
+        names.retain(|name| seen.insert(name.clone()));
+        names
+    }
+}

@@ -1,0 +1,166 @@
+//! Text to syntax tree, with R's precedence.
+
+use super::expr::{Expr, OPERATORS};
+use crate::error::{Error, Result};
+use crate::limits::FORMULA_DEPTH;
+use crate::names::{continues_name, shortened, starts_name, tidy};
+
+const POWER: usize = OPERATORS.len() - 1;
+const COMPARISON: usize = 2;
+
+struct Parser<'a> {
+    rest: &'a str,
+    depth: usize,
+}
+
+/// The two sides of `outcome ~ terms`.
+pub(super) fn formula(text: &str) -> Result<(Expr, Expr)> {
+    let mut parser = Parser { rest: text, depth: 0 };
+    if !text.contains(['~', '～']) {
+        return Err(Error::Formula(
+            "there is no `~`; write the outcome, `~` and the terms, as in \"low ~ age + smoke\""
+                .into(),
+        ));
+    }
+    let outcome = parser.chain(0)?;
+    if !parser.take("～") {
+        parser.expect("~")?;
+    }
+    Ok((outcome, parser.to_end()?))
+}
+
+pub(crate) fn expression(text: &str) -> Result<Expr> {
+    Parser { rest: text, depth: 0 }.to_end()
+}
+
+impl Parser<'_> {
+    fn to_end(&mut self) -> Result<Expr> {
+        let expr = self.chain(0)?;
+        if self.rest.trim().is_empty() { Ok(expr) } else { Err(self.unexpected("`+` or the end")) }
+    }
+
+    fn unexpected(&self, wanted: &str) -> Error {
+        Error::Formula(match self.rest.trim() {
+            "" => format!("it ends where {wanted} should come"),
+            rest => format!(
+                "{wanted} should come before \"{}\"; a name with spaces or symbols needs back-quotes, as in `birth weight`",
+                shortened(rest)
+            ),
+        })
+    }
+
+    fn take(&mut self, token: &str) -> bool {
+        let rest = self.rest.trim_start().strip_prefix(token);
+        self.rest = rest.unwrap_or(self.rest);
+        rest.is_some()
+    }
+
+    fn expect(&mut self, token: &str) -> Result<()> {
+        if self.take(token) { Ok(()) } else { Err(self.unexpected(&format!("`{token}`"))) }
+    }
+
+    fn nested(&mut self, level: usize) -> Result<Expr> {
+        self.depth += 1;
+        if self.depth > FORMULA_DEPTH {
+            return Err(Error::Limit {
+                what: "the formula's nesting".into(),
+                limit: FORMULA_DEPTH,
+                advice: "compute the column beforehand",
+            });
+        }
+        let expr = self.chain(level);
+        self.depth -= 1;
+        expr
+    }
+
+    fn chain(&mut self, level: usize) -> Result<Expr> {
+        if level == COMPARISON && self.take("!") {
+            return Ok(Expr::Prefix('!', self.nested(level)?.into()));
+        }
+        if level == POWER {
+            if self.take("-") {
+                return Ok(Expr::Prefix('-', self.nested(level)?.into()));
+            }
+            let base = self.operand()?;
+            return Ok(if self.take("^") || self.take("**") {
+                Expr::Chain(base.into(), vec![("^", self.nested(level)?)])
+            } else {
+                base
+            });
+        }
+        let (first, mut rest) = (self.chain(level + 1)?, Vec::new());
+        while let Some(operator) = OPERATORS[level].iter().find(|operator| self.take(operator)) {
+            rest.push((*operator, self.chain(level + 1)?));
+        }
+        Ok(if rest.is_empty() { first } else { Expr::Chain(first.into(), rest) })
+    }
+
+    fn operand(&mut self) -> Result<Expr> {
+        if self.take("(") {
+            let inner = self.nested(0)?;
+            self.expect(")")?;
+            return Ok(Expr::Group(inner.into()));
+        }
+        self.rest = self.rest.trim_start();
+        match self.rest.chars().next() {
+            Some('`') => return self.quoted('`').map(Expr::Name),
+            Some(quote @ ('"' | '\'')) => return self.quoted(quote).map(Expr::Text),
+            _ => {}
+        }
+        if self.rest.trim_start_matches('.').starts_with(|c: char| c.is_ascii_digit())
+            && let Ok((value, length)) = fast_float2::parse_partial::<f64, _>(self.rest)
+            && value.is_finite()
+            && !self.rest[length..].starts_with(continues_name)
+        {
+            self.rest = &self.rest[length..];
+            return Ok(Expr::Number(value));
+        }
+        let name = self.name().ok_or_else(|| self.unexpected("a column's name"))?;
+        if name == "." {
+            return Ok(Expr::Dot);
+        }
+        if !self.take("(") {
+            return Ok(Expr::Name(name));
+        }
+        let mut arguments = Vec::new();
+        loop {
+            arguments.push((self.keyword(), self.nested(0)?));
+            if !self.take(",") {
+                self.expect(")")?;
+                return Ok(Expr::Call(name, arguments));
+            }
+        }
+    }
+
+    fn name(&mut self) -> Option<String> {
+        let text = Some(self.rest.trim_start()).filter(|text| text.starts_with(starts_name))?;
+        let (name, rest) = text.split_at(text.find(|c| !continues_name(c)).unwrap_or(text.len()));
+        self.rest = rest;
+        Some(tidy(name))
+    }
+
+    fn keyword(&mut self) -> Option<String> {
+        let before = self.rest;
+        let keyword = self.name().filter(|_| !self.take("==") && self.take("="));
+        if keyword.is_none() {
+            self.rest = before;
+        }
+        keyword
+    }
+
+    /// Text between two of `quote`, in which a doubled one stands for itself.
+    fn quoted(&mut self, quote: char) -> Result<String> {
+        let mut text = String::new();
+        loop {
+            let (part, rest) = self.rest[1..]
+                .split_once(quote)
+                .ok_or_else(|| Error::Formula(format!("a {quote} is never closed")))?;
+            text.push_str(part);
+            self.rest = rest;
+            if !rest.starts_with(quote) {
+                return Ok(tidy(&text));
+            }
+            text.push(quote);
+        }
+    }
+}

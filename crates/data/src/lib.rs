@@ -1,0 +1,20 @@
+//! Tables, their readers, formulas, and the encoding that turns a table into a design. Nothing here fits.
+
+mod encoding;
+mod error;
+mod formula;
+mod frame;
+pub mod limits;
+mod names;
+mod number;
+mod read;
+mod table;
+
+pub use encoding::{Coefficient, Encoding, Term, Variable};
+pub use error::{Error, Place, Result};
+pub use formula::{Expr, Formula, Response};
+pub use frame::{Frame, Value};
+pub use names::{find_name, quoted_name};
+pub use number::{Decimal, format_number};
+pub use read::{Needs, ReadOptions, Source, Twins, read_libsvm};
+pub use table::{Column, Labels, LevelOrder, Table, truth};

@@ -1,0 +1,18 @@
+//! Limits on input. Each is far above real use, and is checked before the work that it guards.
+
+/// The most bytes in one cell.
+pub const CELL_BYTES: usize = 16 << 20;
+/// The most cells in one line.
+pub const LINE_CELLS: usize = 1_000_000;
+/// The most that a compressed file may grow, once it has passed [`FREE_EXPANSION_BYTES`].
+pub const EXPANSION_RATIO: usize = 200;
+/// The size to which any compressed file may expand.
+pub const FREE_EXPANSION_BYTES: usize = 256 << 20;
+/// The deepest nesting in a formula.
+pub const FORMULA_DEPTH: usize = 50;
+/// The most terms that a formula may expand to.
+pub const TERMS: usize = 100_000;
+/// The most coefficients in a design.
+pub const COEFFICIENTS: usize = 20_000_000;
+/// The highest degree of `poly`, and the most degrees of freedom of `ns`.
+pub const BASIS_COLUMNS: usize = 50;

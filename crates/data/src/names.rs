@@ -1,0 +1,85 @@
+//! Matching and quoting the names that users type.
+
+use unicode_normalization::UnicodeNormalization;
+
+/// Text without surrounding space, with accents and Hangul composed.
+pub(crate) fn tidy(text: &str) -> String {
+    let text = text.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}' || c == '\u{200b}');
+    if text.is_ascii() { text.to_owned() } else { text.nfc().collect() }
+}
+
+/// Text with differences of case and width removed.
+pub(crate) fn folded(text: &str) -> String {
+    if text.is_ascii() {
+        text.to_ascii_lowercase()
+    } else {
+        text.nfkc().collect::<String>().to_lowercase()
+    }
+}
+
+/// Text short enough for a message.
+pub(crate) fn shortened(text: &str) -> String {
+    match text.char_indices().nth(60) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+/// The first few of `names`, for a message.
+pub(crate) fn listed<'a>(names: impl ExactSizeIterator<Item = &'a String>) -> String {
+    let more = names.len().saturating_sub(12);
+    let shown =
+        names.take(12).map(|name| format!("`{}`", shortened(name))).collect::<Vec<_>>().join(", ");
+    if more > 0 { format!("{shown} and {more} more") } else { shown }
+}
+
+/// The place of `wanted` among `names`: the same text or, if only one fits, that text in another
+/// case or width. The error is a hint that names the nearest.
+pub fn find_name(names: &[String], wanted: &str) -> Result<usize, String> {
+    let wanted = tidy(wanted);
+    if let Some(at) = names.iter().position(|name| *name == wanted) {
+        return Ok(at);
+    }
+    let wanted = folded(&wanted);
+    let alike: Vec<usize> = (0..names.len()).filter(|&at| folded(&names[at]) == wanted).collect();
+    if let [at] = alike[..] {
+        return Ok(at);
+    }
+    if !alike.is_empty() {
+        return Err(format!("did you mean one of {}?", listed(alike.iter().map(|&at| &names[at]))));
+    }
+    let likeness = |name: &String| {
+        let name = folded(&shortened(name));
+        let prefix = if !wanted.is_empty() && name.starts_with(&wanted) { 0.5 } else { 0.0 };
+        strsim::normalized_damerau_levenshtein(&name, &shortened(&wanted)).max(prefix)
+    };
+    let nearest =
+        names.iter().map(|name| (likeness(name), name)).rev().max_by(|a, b| a.0.total_cmp(&b.0));
+    Err(match nearest {
+        Some((likeness, name)) if likeness >= 0.5 && is_plain(name) => {
+            format!("did you mean `{name}`?")
+        }
+        Some((likeness, name)) if likeness >= 0.5 => {
+            format!("did you mean `{name}`? In a formula, it needs its back-quotes")
+        }
+        _ => format!("the choices are {}", listed(names.iter())),
+    })
+}
+
+pub(crate) fn starts_name(c: char) -> bool {
+    c.is_alphabetic() || c == '_' || c == '.'
+}
+
+pub(crate) fn continues_name(c: char) -> bool {
+    starts_name(c) || c.is_numeric() || unicode_normalization::char::is_combining_mark(c)
+}
+
+fn is_plain(name: &str) -> bool {
+    let mut rest = name.strip_prefix('.').unwrap_or(name).chars();
+    rest.next().is_some_and(starts_name) && rest.all(continues_name)
+}
+
+/// A column's name as a formula must spell it.
+pub fn quoted_name(name: &str) -> String {
+    if is_plain(name) { name.to_owned() } else { format!("`{}`", name.replace('`', "``")) }
+}

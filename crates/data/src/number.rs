@@ -1,0 +1,144 @@
+//! Numbers as people write them.
+
+use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
+
+/// The mark between a number's whole part and its fraction. The other one groups thousands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Decimal {
+    /// 1,234.5
+    #[serde(rename = ".", alias = "point")]
+    Point,
+    /// 1.234,5
+    #[serde(rename = ",", alias = "comma")]
+    Comma,
+}
+
+/// A number as a level's name or in a message: whole numbers have no point.
+pub fn format_number(value: f64) -> String {
+    if value == 0.0 || (1e-5..1e16).contains(&value.abs()) {
+        (value + 0.0).to_string()
+    } else {
+        format!("{value:e}")
+    }
+}
+
+/// Reads digits with an optional sign, grouping, fraction and exponent.
+pub(crate) fn parse(text: &[u8], decimal: Decimal) -> Option<f64> {
+    let (mark, grouping) = if decimal == Decimal::Point { (b'.', b',') } else { (b',', b'.') };
+    let mut plain = [0; 64];
+    let signed = usize::from(matches!(text.first(), Some(b'-' | b'+')));
+    let groups = |byte: &u8| [grouping, b' ', b'\''].contains(byte);
+    let whole = text[signed..]
+        .iter()
+        .position(|byte| !byte.is_ascii_digit() && !groups(byte))
+        .map_or(text.len(), |at| at + signed);
+    if text[signed..whole].iter().any(groups) {
+        let sizes: Vec<usize> = text[signed..whole].split(groups).map(<[u8]>::len).collect();
+        // Groups of two before the last are the Indian style, 1,23,456.
+        let inner = |size: &usize| *size == 3 || (*size == 2 && decimal == Decimal::Point);
+        let regular = (1..=3).contains(&sizes[0])
+            && sizes[sizes.len() - 1] == 3
+            && sizes[1..].iter().all(inner);
+        if !regular || text[signed] == b'0' {
+            return None;
+        }
+    }
+    let mut length = 0;
+    for (at, byte) in text.iter().enumerate() {
+        if *byte == grouping && at >= whole {
+            return None;
+        }
+        if at >= whole || !groups(byte) {
+            *plain.get_mut(length)? = if *byte == mark { b'.' } else { *byte };
+            length += 1;
+        }
+    }
+    fast_float2::parse(&plain[..length]).ok()
+}
+
+/// A number with its trimmings taken off.
+pub(crate) struct Undressed {
+    digits: String,
+    /// `%` or a currency sign.
+    pub unit: Option<char>,
+}
+
+impl Undressed {
+    /// Removes full-width forms, typographic signs, a unit, and accountants' marks for a negative.
+    pub fn new(text: &str) -> Self {
+        let is_unit =
+            |c: &char| matches!(c, '%' | '$' | '£' | '¥' | '€' | '₩' | '₹' | '円' | '원' | '元');
+        let plain = |c: char| match c {
+            '−' | '–' => '-',
+            '’' => '\'',
+            other => other,
+        };
+        // Compatibility forms would also turn 10² into 102.
+        let widths = text.chars().flat_map(|c| {
+            if c.is_whitespace() || c >= '\u{ff00}' { c.nfkc().collect() } else { vec![c] }
+        });
+        let mut digits: String = widths.map(plain).collect();
+        let mut negative = false;
+        if let Some(inner) = digits
+            .strip_prefix('(')
+            .and_then(|rest| rest.strip_suffix(')'))
+            .or(digits.strip_suffix('-'))
+        {
+            (negative, digits) = (true, inner.trim().to_owned());
+        }
+        let (sign, rest) = digits.split_at(usize::from(digits.starts_with(['-', '+'])));
+        let unit = rest.chars().next().filter(is_unit).or(rest.chars().next_back().filter(is_unit));
+        let bare = unit
+            .and_then(|unit| rest.strip_prefix(unit).or(rest.strip_suffix(unit)))
+            .unwrap_or(rest)
+            .trim();
+        let (minus, scale) =
+            (if negative { "-" } else { "" }, if unit == Some('%') { "e-2" } else { "" });
+        Self { digits: format!("{minus}{sign}{bare}{scale}"), unit }
+    }
+
+    pub fn value(&self, decimal: Decimal) -> Option<f64> {
+        parse(self.digits.as_bytes(), decimal).filter(|value| !value.is_nan())
+    }
+}
+
+/// The value of `text` under each convention, the point's first.
+pub(crate) fn readings(text: &str) -> [Option<f64>; 2] {
+    if text.len() > 64
+        || text.starts_with(|c: char| c.is_ascii_alphabetic())
+            && !text.to_ascii_lowercase().starts_with("inf")
+    {
+        return [None; 2];
+    }
+    let number = Undressed::new(text);
+    [Decimal::Point, Decimal::Comma].map(|decimal| number.value(decimal))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::readings;
+
+    #[test]
+    fn each_spelling_reads_under_the_conventions_that_allow_it() {
+        let table = [
+            ("1,234.5", Some(1234.5), None),
+            ("1.234,5", None, Some(1234.5)),
+            ("1,234", Some(1234.0), Some(1.234)),
+            ("0,234", None, Some(0.234)),
+            ("1\u{a0}234", Some(1234.0), Some(1234.0)),
+            ("1,23,456", Some(123_456.0), None),
+            ("(1.5)", Some(-1.5), None),
+            ("-$1.5", Some(-1.5), None),
+            ("12,5 %", None, Some(0.125)),
+            ("－１２", Some(-12.0), Some(-12.0)),
+            ("10²", None, None),
+            ("01.02.2024", None, None),
+            ("1 2", None, None),
+            ("-", None, None),
+        ];
+        for (text, point, comma) in table {
+            assert_eq!(readings(text), [point, comma], "{text}");
+        }
+    }
+}

@@ -1,0 +1,196 @@
+//! Parses the rows of delimited text in parallel.
+//!
+//! Chunks begin after a line end, on the guess that it is not inside quotes. Each is parsed to the
+//! end of its last record, so the chunk before shows whether the guess was right.
+
+use std::borrow::Cow;
+
+use foldhash::HashMap;
+use oddsfit_kernels::Runtime;
+
+use super::records::Cursor;
+use super::{ReadOptions, Source};
+use crate::error::Result;
+use crate::number::{Decimal, parse};
+
+const CHUNK_BYTES: usize = if cfg!(test) { 64 } else { 1 << 20 };
+
+/// How a column is read.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Mode {
+    Skip,
+    /// Numbers with this decimal mark, or only those that need none.
+    Numbers(Option<Decimal>),
+    Text,
+}
+
+/// One column of one chunk.
+pub(super) enum Part<'a> {
+    /// Skipped, or given up at a cell that is no number.
+    Nothing,
+    Numbers(Vec<f64>, Option<Decimal>),
+    Text(Vec<u32>, HashMap<Cow<'a, [u8]>, u32>),
+}
+
+pub(super) struct Chunk<'a> {
+    pub parts: Vec<Part<'a>>,
+    pub rows: usize,
+    /// The first row of each run of consecutive lines, and the line ends before it in the chunk.
+    pub runs: Vec<(usize, usize)>,
+    start: usize,
+    pub end: Cursor<'a>,
+    fault: Option<(usize, String)>,
+}
+
+/// Hands the chunks of `body` to `take` in order, a few at a time, each with the lines before it.
+pub(super) fn parse_all<'a>(
+    source: &Source,
+    body: Cursor<'a>,
+    modes: &[Mode],
+    runtime: &Runtime,
+    mut take: impl FnMut(Vec<(usize, Chunk<'a>)>) -> Result<()>,
+) -> Result<()> {
+    // Wide files need longer chunks, or each column's part would hold a handful of values.
+    let size = CHUNK_BYTES.max(modes.len() * CHUNK_BYTES / 2048);
+    let (mut at, mut lines) = (body.at, body.lines);
+    while at < body.text.len() {
+        runtime.poll(at, body.text.len())?;
+        let mut edges = vec![at];
+        while edges.len() <= 4 * runtime.threads() && edges[edges.len() - 1] < body.text.len() {
+            let mut edge = Cursor { at: edges[edges.len() - 1] + size, delimiter: 0, ..body };
+            edge.skip_line();
+            edges.push(edge.at.min(body.text.len()));
+        }
+        let parse = |start: usize, stop: usize| {
+            parse_chunk(Cursor::new(body.text, body.delimiter, start), stop, modes, &source.options)
+        };
+        let mut chunks = Vec::new();
+        for (guess, stop) in runtime
+            .unreported()
+            .map(edges.windows(2), |edge| parse(edge[0], edge[1]))?
+            .into_iter()
+            .zip(&edges[1..])
+        {
+            let chunk = if guess.start == at { guess } else { parse(at, *stop) };
+            if let Some((line, problem)) = chunk.fault {
+                return Err(source.problem_at(lines + line + 1, problem));
+            }
+            let before = lines;
+            (at, lines) = (chunk.end.at, lines + chunk.end.lines);
+            chunks.push((before, chunk));
+        }
+        take(chunks)?;
+    }
+    Ok(())
+}
+
+fn parse_chunk<'a>(
+    mut cursor: Cursor<'a>,
+    stop: usize,
+    modes: &[Mode],
+    options: &ReadOptions,
+) -> Chunk<'a> {
+    let expected = memchr::memchr_iter(b'\n', &cursor.text[cursor.at.min(stop)..stop])
+        .count()
+        .min(stop.saturating_sub(cursor.at) / modes.len().max(1));
+    let part = |mode: &Mode| match *mode {
+        Mode::Skip => Part::Nothing,
+        Mode::Numbers(decimal) => Part::Numbers(Vec::with_capacity(expected + 1), decimal),
+        Mode::Text => Part::Text(Vec::with_capacity(expected + 1), HashMap::default()),
+    };
+    let mut chunk = Chunk {
+        parts: modes.iter().map(part).collect(),
+        rows: 0,
+        runs: Vec::new(),
+        start: cursor.at,
+        end: cursor,
+        fault: None,
+    };
+    // A listed spelling of missing may itself be a number, such as -999.
+    let direct = options.missing.is_none();
+    while cursor.at < stop {
+        // With one column, an empty line is a missing value, which keeps its place.
+        if (modes.len() > 1 || cursor.text[cursor.at..].trim_ascii_start().is_empty())
+            && cursor.skip_blank()
+        {
+            continue;
+        }
+        let line = cursor.lines;
+        if chunk.runs.last().is_none_or(|&(row, first)| first + chunk.rows - row != line) {
+            chunk.runs.push((chunk.rows, line));
+        }
+        if let Err(problem) = parse_row(&mut cursor, &mut chunk.parts, direct, options) {
+            chunk.fault = Some((line, problem));
+            break;
+        }
+        chunk.rows += 1;
+    }
+    chunk.end = cursor;
+    chunk
+}
+
+#[inline(always)]
+fn parse_row<'a>(
+    cursor: &mut Cursor<'a>,
+    parts: &mut [Part<'a>],
+    direct: bool,
+    options: &ReadOptions,
+) -> std::result::Result<(), String> {
+    let (width, mut more) = (parts.len(), true);
+    let uneven = |cells: usize| {
+        format!(
+            "it has {cells} cells, but the header has {width}; quote cells that hold the delimiter, remove lines that are not rows, or set `--delimiter` or `--skip`"
+        )
+    };
+    for (column, part) in parts.iter_mut().enumerate() {
+        if !more {
+            return Err(uneven(column));
+        }
+        if let (Part::Numbers(numbers, Some(Decimal::Point)), true) = (&mut *part, direct)
+            && let Ok((value, length)) = fast_float2::parse_partial::<f64, _>(
+                &cursor.text[cursor.at.min(cursor.text.len())..],
+            )
+            && cursor.ends_at(cursor.at + length)
+        {
+            numbers.push(value);
+            more = cursor.pass(cursor.at + length);
+            continue;
+        }
+        let cell;
+        (cell, more) = cursor.cell()?;
+        match part {
+            Part::Nothing => {}
+            Part::Numbers(numbers, decimal) => match plain_number(&cell, *decimal, options) {
+                Some(value) => numbers.push(value),
+                None => *part = Part::Nothing,
+            },
+            Part::Text(codes, known) => {
+                let next = known.len() as u32;
+                codes.push(*known.entry(cell).or_insert(next));
+            }
+        }
+    }
+    let mut cells = width;
+    while more {
+        let cell;
+        (cell, more) = cursor.cell()?;
+        cells += 1;
+        if !cell.is_empty() {
+            return Err(uneven(cells + if more { cursor.record()?.len() } else { 0 }));
+        }
+    }
+    Ok(())
+}
+
+/// The value of a cell that needs no judgement. All others send their column to be read as text.
+fn plain_number(cell: &[u8], decimal: Option<Decimal>, options: &ReadOptions) -> Option<f64> {
+    let suspect = options.missing.is_some() || !cell.last().is_some_and(u8::is_ascii_digit);
+    if suspect && super::typing::is_gap(std::str::from_utf8(cell).ok()?, options) {
+        return Some(f64::NAN);
+    }
+    match decimal {
+        Some(Decimal::Comma) => parse(cell, Decimal::Comma),
+        None if cell.contains(&b'.') => None,
+        _ => fast_float2::parse(cell).ok(),
+    }
+}

@@ -1,0 +1,164 @@
+//! What the first lines of a file say about its delimiter, header and decimal mark.
+
+use super::records::Cursor;
+use super::{Needs, Source, matches};
+use crate::error::Result;
+use crate::number::{Decimal, readings};
+
+const SAMPLE_RECORDS: usize = 200;
+const SAMPLE_BYTES: usize = 1 << 17;
+
+pub(super) struct Dialect<'a> {
+    /// The start of the first data row.
+    pub body: Cursor<'a>,
+    /// Empty for a column without a name.
+    pub names: Vec<String>,
+    /// The decimal mark, if an option or the first rows settle it.
+    pub decimal: Option<Decimal>,
+    /// Whether each column has a word in its first rows.
+    pub wordy: Vec<bool>,
+}
+
+struct Record<'a> {
+    cells: Vec<String>,
+    after: Cursor<'a>,
+}
+
+impl Record<'_> {
+    fn filled(&self) -> usize {
+        self.cells.iter().filter(|cell| !cell.is_empty()).count()
+    }
+
+    /// The number of cells without the empty ones at the end.
+    fn extent(&self) -> usize {
+        self.cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
+    }
+}
+
+/// The first records that are not blank, and the fault that cut them short if one did.
+fn sample(mut cursor: Cursor) -> (Vec<Record>, Option<(usize, String)>) {
+    let (mut records, start) = (Vec::new(), cursor.at);
+    while !cursor.finished()
+        && records.len() < SAMPLE_RECORDS
+        && (cursor.at - start < SAMPLE_BYTES || records.len() < 4)
+    {
+        let line = cursor.lines + 1;
+        match cursor.record() {
+            Ok(cells) => records
+                .extend(Some(Record { cells, after: cursor }).filter(|record| record.filled() > 0)),
+            Err(problem) => return (records, Some((line, problem))),
+        }
+    }
+    (records, None)
+}
+
+/// The commonest number of cells, and how many records have it.
+fn usual_width(records: &[Record]) -> (usize, usize) {
+    let with_count = |record: &Record| {
+        (
+            records.iter().filter(|other| other.cells.len() == record.cells.len()).count(),
+            record.cells.len(),
+        )
+    };
+    records.iter().map(with_count).max().map_or((0, 0), |(count, width)| (width, count))
+}
+
+/// The record that holds the most of the wanted names, and how many it holds.
+fn best_match(records: &[Record], needs: &Needs) -> Option<(usize, usize)> {
+    let count = |record: &Record| {
+        matches(&needs.named, &record.cells).into_iter().filter(|&found| found).count()
+    };
+    let tabular = records.iter().any(|record| record.filled() > 1);
+    let candidates = records
+        .iter()
+        .enumerate()
+        .take(30)
+        .filter(|(_, record)| !tabular || record.cells.len() > 1);
+    candidates
+        .map(|(at, record)| (at, count(record)))
+        .filter(|found| found.1 > 0)
+        .rev()
+        .max_by_key(|found| found.1)
+}
+
+pub(super) fn detect<'a>(source: &Source, text: &'a [u8], needs: &Needs) -> Result<Dialect<'a>> {
+    let options = &source.options;
+    let mut start = Cursor::new(text, 0, 0);
+    let mut declared = None;
+    if let Some([delimiter, b'\r' | b'\n', ..]) = text.strip_prefix(b"sep=") {
+        declared = Some(*delimiter);
+        start.skip_line();
+    }
+    while options.skip.is_some_and(|skip| start.lines < skip) && !start.finished() {
+        start.skip_line();
+    }
+    let candidates = match options.delimiter.as_deref() {
+        None => declared.map_or(b",|;\t".to_vec(), |declared| vec![declared]),
+        Some("tab" | "\\t") => vec![b'\t'],
+        Some(one) if one.len() == 1 && !"\"\r\n".contains(one) => one.as_bytes().to_vec(),
+        Some(other) => {
+            return Err(source.problem(format!(
+                "`{other}` cannot separate cells; give `--delimiter` one character, or `tab`"
+            )));
+        }
+    };
+    // The wanted names decide if they can. On a tie the later candidate wins, as commas also occur in numbers.
+    let merit = |(records, fault): &(Vec<Record>, Option<_>)| {
+        let (width, agreeing) = usual_width(records);
+        (
+            best_match(records, needs).map(|found| found.1),
+            if width > 1 { agreeing } else { 0 },
+            fault.is_none(),
+        )
+    };
+    let samples = candidates.iter().map(|&delimiter| sample(Cursor { delimiter, ..start }));
+    let (records, fault) = samples.max_by_key(merit).expect("there is a candidate");
+    if records.is_empty() {
+        return Err(fault.map_or_else(
+            || source.problem("it is empty; it needs a header and then one line a row"),
+            |(line, problem)| source.problem_at(line, problem),
+        ));
+    }
+
+    let widest = records.iter().map(Record::extent).max().unwrap_or(0).min(usual_width(&records).0);
+    let full = |record: &Record| record.filled() >= widest.saturating_sub(1).max(widest.min(2));
+    let guess =
+        best_match(&records, needs).map(|found| found.0).or_else(|| records.iter().position(full));
+    let (header, rows) = records[guess.filter(|_| options.skip.is_none()).unwrap_or(0)..]
+        .split_first()
+        .expect("a record is there");
+    let mut names = header.cells.clone();
+    // R's write.table gives its row names no cell in the header.
+    let one_short = usual_width(rows) == (names.len() + 1, rows.len())
+        && rows.iter().any(|row| row.extent() > names.len());
+    if one_short
+        && rows.iter().map(|row| &row.cells[0]).collect::<foldhash::HashSet<_>>().len()
+            == rows.len()
+    {
+        names.insert(0, String::new());
+    }
+    names.truncate(names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1));
+
+    let (mut votes, mut wordy) = ([0; 2], vec![false; names.len()]);
+    for (column, wordy) in wordy.iter_mut().enumerate() {
+        let mut own = [0; 2];
+        for cell in rows
+            .iter()
+            .filter_map(|row| row.cells.get(column))
+            .filter(|cell| !super::typing::is_gap(cell, options))
+        {
+            match readings(cell) {
+                [None, None] => *wordy = true,
+                [Some(_), None] => own[0] += 1,
+                [None, Some(_)] => own[1] += 1,
+                _ => {}
+            }
+        }
+        (0..2).filter(|_| !*wordy).for_each(|side| votes[side] += own[side]);
+    }
+    let evident = match votes {
+        [0, 0] => None,
+        [points, commas] => Some(if points >= commas { Decimal::Point } else { Decimal::Comma }),
+    };
+    Ok(Dialect { body: header.after, names, decimal: options.decimal.or(evident), wordy })
+}

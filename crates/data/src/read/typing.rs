@@ -1,0 +1,167 @@
+//! What a column of a file's text really holds. It is judged by its distinct values.
+
+use foldhash::{HashMap, HashSet};
+
+use super::{ReadOptions, Twins};
+use crate::names::{folded, shortened};
+use crate::number::{Decimal, Undressed, readings};
+use crate::table::{Column, Labels, truth};
+
+/// Whether `cell` is a missing value in a column of any type. `None` is a label, so it is not here.
+fn is_missing(cell: &str, options: &ReadOptions) -> bool {
+    cell.is_empty()
+        || match &options.missing {
+            Some(spellings) => spellings.iter().any(|spelling| spelling == cell),
+            None => ["NA", "NaN", "nan", "NULL", "null", "#N/A", "N/A", "n/a", "<NA>", "\\N"]
+                .contains(&cell),
+        }
+}
+
+/// Whether `cell` is a missing value in a column of numbers, where more spellings can mean nothing else.
+pub(super) fn is_gap(cell: &str, options: &ReadOptions) -> bool {
+    let spellings = [".", "na", "n/a", "null", "nan"];
+    is_missing(cell, options)
+        || (options.missing.is_none()
+            && spellings.iter().any(|spelling| spelling.eq_ignore_ascii_case(cell)))
+}
+
+pub(super) struct Judge<'a> {
+    pub options: &'a ReadOptions,
+    /// The decimal mark, if an option or the first rows settle it.
+    pub decimal: Option<Decimal>,
+    pub comma_delimited: bool,
+}
+
+impl Judge<'_> {
+    /// The column that `labels` stand for, and a note on anything that was assumed.
+    pub fn column(
+        &self,
+        name: &str,
+        mut labels: Labels<'static>,
+        as_text: bool,
+    ) -> (Column<'static>, Option<String>) {
+        labels.rename(|level| (!is_missing(level, self.options)).then(|| level.to_owned()));
+        if !as_text && let Some(numbers) = self.numbers(name, &mut labels) {
+            return numbers;
+        }
+        self.settle_twins(&mut labels);
+        (Column::Labels(labels), None)
+    }
+
+    /// The column as numbers if every cell is one. If most are, `labels` gets a doubt about the first that is not.
+    fn numbers(
+        &self,
+        name: &str,
+        labels: &mut Labels,
+    ) -> Option<(Column<'static>, Option<String>)> {
+        let (levels, counts) = (&labels.levels, labels.counts());
+        let cells: Vec<usize> =
+            (0..levels.len()).filter(|&level| !is_gap(&levels[level], self.options)).collect();
+        let values: Vec<[Option<f64>; 2]> = levels.iter().map(|level| readings(level)).collect();
+        let read = |side: usize| {
+            cells
+                .iter()
+                .filter(|&&level| values[level][side].is_some())
+                .map(|&level| counts[level])
+                .sum::<usize>()
+        };
+        let (total, read) =
+            (cells.iter().map(|&level| counts[level]).sum::<usize>(), [read(0), read(1)]);
+        let side = match (self.options.decimal, self.decimal) {
+            (Some(given), _) => given as usize,
+            (None, Some(evident)) if read[0] == read[1] => evident as usize,
+            _ => usize::from(read[1] > read[0]),
+        };
+        let first_row = |level: usize| {
+            labels.codes.iter().position(|&code| code as usize == level).unwrap_or(0)
+        };
+        if let Some(&stray) = cells.iter().find(|&&level| values[level][side].is_none()) {
+            let numeric = cells.iter().filter(|&&level| values[level] != [None; 2]).count();
+            if 2 * read[0].max(read[1]) > total || (numeric > 10 && 2 * numeric > cells.len()) {
+                let advice = if values[stray] == [None; 2] {
+                    "name it in `--missing`"
+                } else {
+                    "settle the mark with `--decimal`"
+                };
+                let problem = format!(
+                    "but most of the column is numbers; correct it, {advice}, or write C({}) to treat the column as labels",
+                    crate::quoted_name(name)
+                );
+                labels.doubt = Some((first_row(stray), problem));
+            }
+            return None;
+        }
+
+        let units: Vec<Option<char>> =
+            cells.iter().map(|&level| Undressed::new(&levels[level]).unit).collect();
+        let unit = units.iter().flatten().next().copied();
+        let clashes = |own: &Option<char>| *own != unit && (own.is_some() || unit == Some('%'));
+        if let Some(odd) = units.iter().position(clashes) {
+            let problem = format!(
+                "but other cells are in {}; write the whole column in one unit",
+                unit.unwrap_or(' ')
+            );
+            labels.doubt = Some((first_row(cells[odd]), problem));
+            return None;
+        }
+        let twofold: Vec<usize> =
+            cells.iter().copied().filter(|&level| values[level][0] != values[level][1]).collect();
+        // Between commas, 950 beside "1,234" shows grouping: decimals would come in other lengths too.
+        let grouped = self.comma_delimited
+            && (twofold.len() < cells.len()
+                || twofold.iter().all(|&level| levels[level].contains('.')));
+        if let (Some(&level), None, true, false) =
+            (twofold.first(), self.decimal, read[0] == read[1], grouped)
+        {
+            let [point, comma] = values[level].map(|value| value.unwrap_or(f64::NAN));
+            let problem = format!(
+                "which could be {point} or {comma}; say which mark is the decimal one with `--decimal .` or `--decimal ,`"
+            );
+            labels.doubt = Some((first_row(level), problem));
+            return None;
+        }
+        let number = |&code: &u32| {
+            values.get(code as usize).and_then(|value| value[side]).unwrap_or(f64::NAN)
+        };
+        let note = (unit == Some('%')).then(|| format!("`{name}` is written in percent and was read as fractions, so one unit of it is 100%."));
+        Some((Column::Numbers(labels.codes.iter().map(number).collect()), note))
+    }
+
+    /// Merges labels that differ only by case or width if they are yes or no, or if asked to.
+    /// Otherwise only the user knows whether they are slips.
+    fn settle_twins(&self, labels: &mut Labels) {
+        let (counts, keys): (_, Vec<String>) =
+            (labels.counts(), labels.levels.iter().map(|level| folded(level)).collect());
+        if self.options.similar_labels == Some(Twins::Keep)
+            || keys.iter().collect::<HashSet<_>>().len() == keys.len()
+        {
+            return;
+        }
+        let mut commonest: HashMap<&str, usize> = HashMap::default();
+        for (level, key) in keys.iter().enumerate() {
+            let best = commonest.entry(key).or_insert(level);
+            *best = if counts[level] > counts[*best] { level } else { *best };
+        }
+        let chosen: Vec<usize> = keys.iter().map(|key| commonest[key.as_str()]).collect();
+        if self.options.similar_labels == Some(Twins::Merge)
+            || keys.iter().all(|key| truth(key).is_some())
+        {
+            let mut names = chosen
+                .iter()
+                .map(|&level| labels.levels[level].clone())
+                .collect::<Vec<_>>()
+                .into_iter();
+            return labels.rename(|_| names.next());
+        }
+        let show = |level: usize| {
+            format!("`{}` ({} rows)", shortened(&labels.levels[level]), counts[level])
+        };
+        labels.conflict = (0..keys.len()).find(|&level| chosen[level] != level).map(|level| {
+            format!(
+                "has both {} and {}, which differ only by case or width; use `--similar-labels merge` if they mean the same, or `--similar-labels keep` if not",
+                show(chosen[level]),
+                show(level)
+            )
+        });
+    }
+}

@@ -1,0 +1,267 @@
+//! A run of rows, and its products with vectors.
+//!
+//! With k vectors at once, whatever is indexed by column holds a column's k values side by side,
+//! and whatever is indexed by row holds one whole vector after another.
+
+use std::ops::Range;
+
+use faer::linalg::matmul::matmul;
+use faer::{Accum, Mat, MatMut, MatRef, Par};
+
+use crate::dense::{Packing, Real, each_precision};
+use crate::design::Design;
+use crate::sweep::sum;
+
+/// Buffers that one thread reuses from block to block.
+#[derive(Default)]
+pub struct Scratch {
+    pub(crate) tile: Vec<f64>,
+    pub(crate) factors: Vec<f64>,
+    pub(crate) product: Vec<f64>,
+    pub(crate) entries: Entries,
+}
+
+/// The coded and sparse entries of a block, by row and then by column, each once.
+#[derive(Default)]
+pub(crate) struct Entries {
+    starts: Vec<usize>,
+    cells: Vec<(u32, f64)>,
+}
+
+impl Entries {
+    pub fn row(&self, row: usize) -> &[(u32, f64)] {
+        &self.cells[self.starts[row]..self.starts[row + 1]]
+    }
+
+    /// Sorts each row, and folds duplicates into their first copy, leaving zeros in the others.
+    fn canonicalize(&mut self) {
+        for bounds in self.starts.windows(2) {
+            let row = &mut self.cells[bounds[0]..bounds[1]];
+            row.sort_unstable_by_key(|cell| cell.0);
+            for at in (1..row.len()).rev() {
+                if row[at].0 == row[at - 1].0 {
+                    row[at - 1].1 += std::mem::take(&mut row[at].1);
+                }
+            }
+        }
+    }
+}
+
+/// Consecutive rows of a [`Design`].
+#[derive(Clone)]
+pub struct Block<'a> {
+    pub(crate) design: &'a Design<'a>,
+    pub(crate) rows: Range<usize>,
+}
+
+impl Block<'_> {
+    /// Which rows of the design these are.
+    pub fn rows(&self) -> Range<usize> {
+        self.rows.clone()
+    }
+
+    /// The number of rows.
+    pub fn count(&self) -> usize {
+        self.rows.len()
+    }
+
+    /// The number of columns.
+    pub fn width(&self) -> usize {
+        self.design.width()
+    }
+
+    /// Sets `scores` to X B, for one or several coefficient vectors.
+    pub fn scores(&self, coefficients: &[f64], scores: &mut Vec<f64>, scratch: &mut Scratch) {
+        let (design, count, head) = (self.design, self.count(), self.design.head());
+        let vectors = coefficients.len() / self.width();
+        scores.clear();
+        scores.resize(count * vectors, coefficients[0]);
+        if vectors > 1 {
+            let tile = self.unweighted_tile(&mut scratch.factors, &mut scratch.tile);
+            let leading =
+                MatRef::from_row_major_slice(&coefficients[..head * vectors], head, vectors);
+            let target = MatMut::from_column_major_slice_mut(scores, count, vectors);
+            matmul(target, Accum::Replace, tile, leading, 1.0, Par::Seq);
+            self.for_each_scattered(|row, column, value| {
+                for (vector, coefficient) in
+                    coefficients[column * vectors..][..vectors].iter().enumerate()
+                {
+                    scores[vector * count + row] += value * coefficient;
+                }
+            });
+            return;
+        }
+        each_precision!(&design.dense, layout => layout.add_scores(self.rows.start, &design.centres, &coefficients[1..head], scores));
+        for (first, group) in design.coded_groups() {
+            let table = &coefficients[first..][..group.width];
+            let rows = scores.iter_mut().zip(&group.codes[self.rows()]);
+            match &group.values {
+                None => rows.for_each(|(score, &code)| *score += table[code as usize]),
+                Some(values) => rows
+                    .zip(&values[self.rows()])
+                    .for_each(|((score, &code), value)| *score += table[code as usize] * value),
+            }
+        }
+        if let Some((first, sparse)) = design.sparse_group() {
+            sparse.add_scores(&self.rows, &coefficients[first..], scores);
+        }
+    }
+
+    /// Adds Xᵀ S to `totals`, for one or several vectors of slopes.
+    pub fn add_transposed(&self, slopes: &[f64], totals: &mut [f64], scratch: &mut Scratch) {
+        let (design, count, head) = (self.design, self.count(), self.design.head());
+        let vectors = totals.len() / self.width();
+        if vectors > 1 {
+            let tile = self.unweighted_tile(&mut scratch.factors, &mut scratch.tile);
+            let target =
+                MatMut::from_row_major_slice_mut(&mut totals[..head * vectors], head, vectors);
+            let by_row = MatRef::from_column_major_slice(slopes, count, vectors);
+            matmul(target, Accum::Add, tile.transpose(), by_row, 1.0, Par::Seq);
+            self.for_each_scattered(|row, column, value| {
+                for (vector, total) in totals[column * vectors..][..vectors].iter_mut().enumerate()
+                {
+                    *total += value * slopes[vector * count + row];
+                }
+            });
+            return;
+        }
+        totals[0] += sum(slopes);
+        each_precision!(&design.dense, layout => layout.add_transposed(self.rows.start, &design.centres, slopes, &mut totals[1..head]));
+        for (first, group) in design.coded_groups() {
+            let table = &mut totals[first..][..group.width];
+            let rows = slopes.iter().zip(&group.codes[self.rows()]);
+            match &group.values {
+                None => rows.for_each(|(slope, &code)| table[code as usize] += slope),
+                Some(values) => rows
+                    .zip(&values[self.rows()])
+                    .for_each(|((slope, &code), value)| table[code as usize] += slope * value),
+            }
+        }
+        if let Some((first, sparse)) = design.sparse_group() {
+            sparse.add_transposed(&self.rows, slopes, &mut totals[first..]);
+        }
+    }
+
+    /// Adds each column's Σ wᵢxᵢ and Σ wᵢxᵢ², side by side, to `totals`.
+    pub fn add_moments(&self, weights: &[f64], totals: &mut [[f64; 2]], scratch: &mut Scratch) {
+        let mut add = |column: usize, weight: f64, value: f64| {
+            let [first, second] = &mut totals[column];
+            *first += weight * value;
+            *second += weight * value * value;
+        };
+        if self.design.sparse.as_ref().is_some_and(|sparse| !sparse.canonical()) {
+            self.collect_entries(&mut scratch.entries);
+            for (row, &weight) in weights.iter().enumerate() {
+                scratch
+                    .entries
+                    .row(row)
+                    .iter()
+                    .for_each(|&(column, value)| add(column as usize, weight, value));
+            }
+        } else {
+            self.for_each_scattered(|row, column, value| add(column, weights[row], value));
+        }
+        // A few rows at a time, or the tile of a very wide design would be a copy of it.
+        let step = ((1 << 17) / self.design.head()).max(32);
+        for (index, weights) in weights.chunks(step).enumerate() {
+            let first = self.rows.start + index * step;
+            let part = self.design.block(first..first + weights.len());
+            let tile = part.unweighted_tile(&mut scratch.factors, &mut scratch.tile);
+            if self.design.dense.by_row() {
+                for (row, &weight) in tile.row_iter().zip(weights) {
+                    row.iter().enumerate().for_each(|(column, &value)| add(column, weight, value));
+                }
+            } else {
+                for (column, values) in tile.col_iter().enumerate() {
+                    values
+                        .iter()
+                        .zip(weights)
+                        .for_each(|(&value, &weight)| add(column, weight, value));
+                }
+            }
+        }
+    }
+
+    /// The rows in full, factors expanded, each times its factor.
+    pub fn expanded(&self, row_factors: &[f64], scratch: &mut Scratch) -> Mat<f64> {
+        let mut full = Mat::zeros(self.count(), self.width());
+        full.subcols_mut(0, self.design.head())
+            .copy_from(self.tile(row_factors, &mut scratch.tile));
+        self.for_each_scattered(|row, column, value| {
+            full[(row, column)] += value * row_factors[row]
+        });
+        full
+    }
+
+    /// Calls `visit(row, column, value)` on every value that may be other than zero, counting rows
+    /// from the block's first.
+    pub fn for_each(&self, mut visit: impl FnMut(usize, usize, f64)) {
+        for (index, row) in self.rows().enumerate() {
+            visit(index, 0, 1.0);
+            for (column, centre) in self.design.centres.iter().enumerate() {
+                visit(index, column + 1, self.design.dense.get(row, column) - centre);
+            }
+        }
+        self.for_each_scattered(visit);
+    }
+
+    /// As [`Self::for_each`], on the coded and sparse columns alone.
+    #[inline(always)]
+    pub(crate) fn for_each_scattered(&self, mut visit: impl FnMut(usize, usize, f64)) {
+        for (first, group) in self.design.coded_groups() {
+            let values = group.values.as_ref().map(|values| &values[self.rows()]);
+            for (row, &code) in group.codes[self.rows()].iter().enumerate() {
+                visit(row, first + code as usize, values.map_or(1.0, |values| values[row]));
+            }
+        }
+        if let Some((first, sparse)) = self.design.sparse_group() {
+            sparse.for_each(&self.rows, |row, column, value| visit(row, first + column, value));
+        }
+    }
+
+    pub(crate) fn collect_entries(&self, entries: &mut Entries) {
+        let Entries { starts, cells } = entries;
+        // Two ahead while counting, so that filling moves each start to its right place.
+        starts.clear();
+        starts.resize(self.count() + 2, self.design.coded.len());
+        starts[..2].fill(0);
+        if let Some(sparse) = &self.design.sparse {
+            sparse.for_each(&self.rows, |row, _, _| starts[row + 2] += 1);
+        }
+        for at in 1..starts.len() {
+            starts[at] += starts[at - 1];
+        }
+        cells.resize(starts.pop().unwrap_or(0), (0, 0.0));
+        self.for_each_scattered(|row, column, value| {
+            cells[starts[row + 1]] = (column as u32, value);
+            starts[row + 1] += 1;
+        });
+        if self.design.sparse.as_ref().is_some_and(|sparse| !sparse.canonical()) {
+            entries.canonicalize();
+        }
+    }
+
+    /// The constant and dense columns, each row times its factor.
+    pub(crate) fn tile<'t, U: Real>(
+        &self,
+        row_factors: &[f64],
+        buffer: &'t mut Vec<U>,
+    ) -> MatRef<'t, U> {
+        let centres = &self.design.centres;
+        let packing =
+            Packing { rows: self.rows(), picked: None, row_factors, centres, column_factors: None };
+        faer::reborrow::IntoConst::into_const(
+            each_precision!(&self.design.dense, layout => layout.pack(&packing, buffer)),
+        )
+    }
+
+    pub(crate) fn unweighted_tile<'t>(
+        &self,
+        ones: &mut Vec<f64>,
+        buffer: &'t mut Vec<f64>,
+    ) -> MatRef<'t, f64> {
+        ones.clear();
+        ones.resize(self.count(), 1.0);
+        self.tile(ones, buffer)
+    }
+}

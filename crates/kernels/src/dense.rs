@@ -1,0 +1,247 @@
+//! Dense columns: `f32` or `f64`, by row or by column, borrowed or owned.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use faer::MatMut;
+
+use crate::simd::with_simd;
+use crate::sweep::{Columns, Rows};
+
+/// `f32` or `f64`.
+pub trait Real:
+    faer::traits::RealField + Copy + Default + Into<f64> + Send + Sync + 'static
+{
+    /// The nearest value of this type.
+    fn nearest(value: f64) -> Self;
+}
+
+impl Real for f32 {
+    #[inline(always)]
+    fn nearest(value: f64) -> Self {
+        value as f32
+    }
+}
+
+impl Real for f64 {
+    #[inline(always)]
+    fn nearest(value: f64) -> Self {
+        value
+    }
+}
+
+/// How dense values lie in memory.
+#[derive(Clone)]
+pub enum Layout<'a, T: Real> {
+    /// Row after row.
+    Rows {
+        /// The values, from the first of the first row.
+        values: Cow<'a, [T]>,
+        /// The number of columns.
+        width: usize,
+        /// The distance between the starts of two rows.
+        stride: usize,
+    },
+    /// One slice a column, as in a data frame or a column-major matrix.
+    Columns(Vec<Cow<'a, [T]>>),
+}
+
+/// Dense columns of either precision.
+#[derive(Clone)]
+pub enum Dense<'a> {
+    /// `f32` values.
+    Single(Layout<'a, f32>),
+    /// `f64` values.
+    Double(Layout<'a, f64>),
+}
+
+/// Runs `$body` on the layout, whatever its precision.
+macro_rules! each_precision {
+    ($dense:expr, $layout:ident => $body:expr) => {
+        match $dense {
+            $crate::dense::Dense::Single($layout) => $body,
+            $crate::dense::Dense::Double($layout) => $body,
+        }
+    };
+}
+pub(crate) use each_precision;
+
+impl Dense<'_> {
+    /// The number of columns.
+    pub fn width(&self) -> usize {
+        each_precision!(self, layout => layout.width())
+    }
+
+    /// The value in one cell.
+    pub fn get(&self, row: usize, column: usize) -> f64 {
+        each_precision!(self, layout => layout.get(row, column))
+    }
+
+    /// Whether there are values for so many rows.
+    pub fn has_rows(&self, rows: usize) -> bool {
+        each_precision!(self, layout => match layout {
+            Layout::Rows { values, width, stride } => stride >= width && (rows == 0 || values.len() >= (rows - 1) * stride + width),
+            Layout::Columns(columns) => columns.iter().all(|column| column.len() == rows),
+        })
+    }
+
+    pub(crate) fn by_row(&self) -> bool {
+        each_precision!(self, layout => matches!(layout, Layout::Rows { .. }))
+    }
+
+    pub(crate) fn row_bytes(&self) -> usize {
+        self.width() * if matches!(self, Self::Single(_)) { 4 } else { 8 }
+    }
+
+    pub(crate) fn gather(&self, rows: &[usize]) -> Dense<'static> {
+        match self {
+            Self::Single(layout) => Dense::Single(layout.gather(rows)),
+            Self::Double(layout) => Dense::Double(layout.gather(rows)),
+        }
+    }
+}
+
+/// Which rows go into a tile, and what each value is multiplied by once it is centred.
+pub(crate) struct Packing<'a> {
+    pub rows: Range<usize>,
+    /// Places within `rows`, if not all of them.
+    pub picked: Option<&'a [usize]>,
+    pub row_factors: &'a [f64],
+    pub centres: &'a [f64],
+    pub column_factors: Option<&'a [f64]>,
+}
+
+impl<T: Real> Layout<'_, T> {
+    fn width(&self) -> usize {
+        match self {
+            Self::Rows { width, .. } => *width,
+            Self::Columns(columns) => columns.len(),
+        }
+    }
+
+    fn get(&self, row: usize, column: usize) -> f64 {
+        match self {
+            Self::Rows { values, stride, .. } => values[row * stride + column].into(),
+            Self::Columns(columns) => columns[column][row].into(),
+        }
+    }
+
+    fn gather(&self, rows: &[usize]) -> Layout<'static, T> {
+        match *self {
+            Self::Rows { ref values, width, stride } => {
+                let mut copy = Vec::with_capacity(rows.len() * width);
+                for row in rows {
+                    copy.extend_from_slice(&values[row * stride..][..width]);
+                }
+                Layout::Rows { values: copy.into(), width, stride: width }
+            }
+            Self::Columns(ref columns) => Layout::Columns(
+                columns
+                    .iter()
+                    .map(|column| rows.iter().map(|&row| column[row]).collect())
+                    .collect(),
+            ),
+        }
+    }
+
+    pub(crate) fn add_scores(
+        &self,
+        first_row: usize,
+        centres: &[f64],
+        coefficients: &[f64],
+        scores: &mut [f64],
+    ) {
+        match *self {
+            Self::Rows { ref values, stride, .. } => {
+                Rows { values: &values[first_row * stride..], stride, centres }
+                    .add_scores(coefficients, scores);
+            }
+            Self::Columns(ref columns) => {
+                Columns { columns, first_row, centres }.add_scores(coefficients, scores)
+            }
+        }
+    }
+
+    pub(crate) fn add_transposed(
+        &self,
+        first_row: usize,
+        centres: &[f64],
+        slopes: &[f64],
+        totals: &mut [f64],
+    ) {
+        match *self {
+            Self::Rows { ref values, stride, .. } => {
+                Rows { values: &values[first_row * stride..], stride, centres }
+                    .add_transposed(slopes, totals);
+            }
+            Self::Columns(ref columns) => {
+                Columns { columns, first_row, centres }.add_transposed(slopes, totals)
+            }
+        }
+    }
+
+    /// Copies rows into `buffer` for a matrix product, after a constant first column. The tile
+    /// keeps the order of the source, so both are read and written in sequence.
+    pub(crate) fn pack<'t, U: Real>(
+        &self,
+        packing: &Packing,
+        buffer: &'t mut Vec<U>,
+    ) -> MatMut<'t, U> {
+        let (count, width) = (packing.row_factors.len(), self.width() + 1);
+        if buffer.len() < count * width {
+            buffer.resize(count * width, U::default());
+        }
+        let tile = &mut buffer[..count * width];
+        with_simd!(_simd => self.fill(packing, tile));
+        match self {
+            Self::Rows { .. } => MatMut::from_row_major_slice_mut(tile, count, width),
+            Self::Columns(_) => MatMut::from_column_major_slice_mut(tile, count, width),
+        }
+    }
+
+    #[inline(always)]
+    fn fill<U: Real>(&self, packing: &Packing, tile: &mut [U]) {
+        let Packing { ref rows, picked, row_factors, centres, column_factors } = *packing;
+        match *self {
+            Self::Rows { ref values, width, stride } => {
+                for (index, (line, &factor)) in
+                    tile.chunks_exact_mut(width + 1).zip(row_factors).enumerate()
+                {
+                    let row = rows.start + picked.map_or(index, |picked| picked[index]);
+                    line[0] = U::nearest(factor);
+                    let cells =
+                        line[1..].iter_mut().zip(&values[row * stride..][..width]).zip(centres);
+                    if let Some(scales) = column_factors {
+                        for (((cell, &value), centre), scale) in cells.zip(scales) {
+                            *cell = U::nearest((value.into() - centre) * scale * factor);
+                        }
+                    } else {
+                        for ((cell, &value), centre) in cells {
+                            *cell = U::nearest((value.into() - centre) * factor);
+                        }
+                    }
+                }
+            }
+            Self::Columns(ref columns) => {
+                let (constant, rest) = tile.split_at_mut(row_factors.len());
+                for (cell, &factor) in constant.iter_mut().zip(row_factors) {
+                    *cell = U::nearest(factor);
+                }
+                for (index, line) in rest.chunks_exact_mut(row_factors.len().max(1)).enumerate() {
+                    let (values, centre) = (&columns[index][rows.clone()], centres[index]);
+                    let scale = column_factors.map_or(1.0, |scales| scales[index]);
+                    let cells = line.iter_mut().zip(row_factors);
+                    if let Some(picked) = picked {
+                        for ((cell, factor), &row) in cells.zip(picked) {
+                            *cell = U::nearest((values[row].into() - centre) * scale * factor);
+                        }
+                    } else {
+                        for ((cell, factor), &value) in cells.zip(values) {
+                            *cell = U::nearest((value.into() - centre) * scale * factor);
+                        }
+                    }
+                }
+            }
+        }
+    }
+}

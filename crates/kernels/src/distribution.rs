@@ -1,0 +1,126 @@
+//! Both tails of three distributions, in log space, so that no probability is ever clipped.
+
+use fearless_simd::prelude::*;
+
+use crate::math::{exp, log, log1p_given, mills_ratio};
+use crate::simd::{Lanes, load, splat, store, with_simd};
+
+const LOG_SQRT_TAU: f64 = 0.918_938_533_204_672_8;
+/// A multiple of every vector width.
+const PADDING: usize = 8;
+
+/// A distribution on the real line with a log-concave density f and distribution function F.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Distribution {
+    /// F(z) = 1/(1 + e⁻ᶻ).
+    Logistic,
+    /// The standard normal.
+    Normal,
+    /// F(z) = 1 − exp(−eᶻ).
+    MinimumExtreme,
+}
+
+/// The tails at a run of points.
+#[derive(Default)]
+pub struct Tails {
+    /// ln F.
+    pub log_lower: Vec<f64>,
+    /// ln(1 − F).
+    pub log_upper: Vec<f64>,
+    /// f/F, the slope of ln F.
+    pub lower_rate: Vec<f64>,
+    /// f/(1 − F), minus the slope of ln(1 − F).
+    pub upper_rate: Vec<f64>,
+    /// f′/f.
+    pub density_slope: Vec<f64>,
+}
+
+impl Tails {
+    /// Evaluates `distribution` at `points`. A point's result does not depend on its place.
+    pub fn fill(&mut self, distribution: Distribution, points: &[f64]) {
+        self.resize(points.len().next_multiple_of(PADDING));
+        self.density_slope[..points.len()].copy_from_slice(points);
+        self.density_slope[points.len()..].fill(0.0);
+        with_simd!(simd => match distribution {
+            Distribution::Logistic => self.map(simd, logistic),
+            Distribution::Normal => self.map(simd, normal),
+            Distribution::MinimumExtreme => self.map(simd, minimum_extreme),
+        });
+        self.resize(points.len());
+    }
+
+    fn fields(&mut self) -> [&mut Vec<f64>; 5] {
+        let Self { log_lower, log_upper, lower_rate, upper_rate, density_slope } = self;
+        [log_lower, log_upper, lower_rate, upper_rate, density_slope]
+    }
+
+    fn resize(&mut self, length: usize) {
+        for field in self.fields() {
+            field.resize(length, 0.0);
+        }
+    }
+
+    /// Reads the points from the last field, and overwrites all five.
+    #[inline(always)]
+    fn map<S: Simd>(&mut self, simd: S, tails: impl Fn(S, Lanes<S>) -> [Lanes<S>; 5]) {
+        let length = self.density_slope.len();
+        let fields = self.fields().map(|field| &mut field[..length]);
+        for at in (0..length).step_by(Lanes::<S>::LEN) {
+            let values = tails(simd, load(simd, fields[4], at));
+            for field in 0..5 {
+                store::<S>(values[field], fields[field], at);
+            }
+        }
+    }
+}
+
+/// Neither F nor 1 − F comes from a subtraction, which would give 0 beyond about 37.
+#[inline(always)]
+fn logistic<S: Simd>(simd: S, z: Lanes<S>) -> [Lanes<S>; 5] {
+    let odds_against = exp(simd, -z.abs());
+    let likely = splat(simd, 1.0) / (odds_against + 1.0);
+    let unlikely = odds_against * likely;
+    let surprise = log1p_given(simd, odds_against, likely);
+    let positive = z.simd_ge(0.0);
+    let (lower, upper) = (positive.select(likely, unlikely), positive.select(unlikely, likely));
+    [z.min(0.0) - surprise, (-z).min(0.0) - surprise, upper, lower, upper - lower]
+}
+
+#[inline(always)]
+fn normal<S: Simd>(simd: S, z: Lanes<S>) -> [Lanes<S>; 5] {
+    // The cap keeps z² finite; a NaN passes through it.
+    let size = z.abs().simd_gt(1e150).select(splat(simd, 1e150), z.abs());
+    let log_density = (size * size).mul_add(-0.5, -LOG_SQRT_TAU);
+    let (density, ratio) = (exp(simd, log_density), mills_ratio(simd, size));
+    let (one, far) = (splat(simd, 1.0), density * ratio);
+    let per_near = one / (one - far);
+    let (log_far, log_near) = (log_density + log(simd, ratio), log1p_given(simd, -far, per_near));
+    let (far_rate, near_rate) = (one / ratio, density * per_near);
+    let positive = z.simd_ge(0.0);
+    [
+        positive.select(log_near, log_far),
+        positive.select(log_far, log_near),
+        positive.select(near_rate, far_rate),
+        positive.select(far_rate, near_rate),
+        -size.copysign(z),
+    ]
+}
+
+#[inline(always)]
+fn minimum_extreme<S: Simd>(simd: S, z: Lanes<S>) -> [Lanes<S>; 5] {
+    let one = splat(simd, 1.0);
+    // The cap keeps the square of the hazard finite.
+    let hazard = exp(simd, z.simd_gt(345.0).select(splat(simd, 345.0), z));
+    let upper = exp(simd, -hazard);
+    // For a small hazard t, F/t − 1 comes from its series, as 1 − e⁻ᵗ would cancel.
+    let mut shortfall = splat(simd, 0.0);
+    for order in (2..=16).rev() {
+        shortfall = (shortfall + 1.0) * hazard * (-1.0 / f64::from(order));
+    }
+    let small = hazard.simd_lt(0.5);
+    let excess = small.select(shortfall, -upper);
+    let reciprocal = one / (excess + 1.0);
+    let log_lower = log1p_given(simd, excess, reciprocal) + small.select(z, splat(simd, 0.0));
+    let lower_rate = upper * reciprocal * small.select(one, hazard);
+    [log_lower, -hazard, lower_rate, hazard, one - hazard]
+}

@@ -1,0 +1,30 @@
+//! Vector maths, threads and matrix products. Nothing here knows about models.
+//!
+//! A [`Design`] borrows columns in whatever storage they came in. A [`Block`] is a cache-sized run
+//! of its rows, and offers the products that every fit is made of: scores, the transposed product
+//! and the weighted Gram matrix.
+
+mod block;
+mod dense;
+mod design;
+mod distribution;
+mod gram;
+mod math;
+mod products;
+mod runtime;
+mod simd;
+mod sparse;
+mod sweep;
+
+pub use block::{Block, Scratch};
+pub use dense::{Dense, Layout, Real};
+pub use design::{Coded, Column, Design};
+pub use distribution::{Distribution, Tails};
+pub use gram::Sketch;
+pub use math::{exp_in_place, log1p_in_place};
+pub use runtime::{Interrupted, Progress, Runtime, Watcher};
+pub use sparse::{Indices, Malformed, Orientation, Sparse, Values};
+pub use sweep::{add_scaled, dot, sum, weighted_dot};
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,86 @@
+//! The transposed product of a whole design with several vectors, in one reading of its values.
+
+use crate::block::Scratch;
+use crate::dense::{Dense, Layout, Real};
+use crate::design::Design;
+use crate::runtime::{Interrupted, Runtime};
+use crate::sweep::{Columns, add_scaled, sum};
+
+/// Columns that stay in cache while every vector is applied to them, unless they are very long.
+const STRIP: usize = 16;
+
+impl Design<'_> {
+    /// Xᵀv for each of `vectors`.
+    pub fn transposed_products(
+        &self,
+        vectors: &[&[f64]],
+        runtime: &Runtime,
+    ) -> Result<Vec<Vec<f64>>, Interrupted> {
+        let cells = self.rows as f64
+            * (self.head() as f64 + self.scattered_per_row())
+            * vectors.len() as f64;
+        let runtime = if cells < 3e5 { runtime.serial() } else { runtime.clone() }.unreported();
+        match &self.dense {
+            Dense::Single(Layout::Columns(columns)) if self.head() == self.width() => {
+                self.by_column(columns, vectors, &runtime)
+            }
+            Dense::Double(Layout::Columns(columns)) if self.head() == self.width() => {
+                self.by_column(columns, vectors, &runtime)
+            }
+            _ => self.by_row(vectors, &runtime),
+        }
+    }
+
+    fn by_column<T: Real>(
+        &self,
+        columns: &[std::borrow::Cow<[T]>],
+        vectors: &[&[f64]],
+        runtime: &Runtime,
+    ) -> Result<Vec<Vec<f64>>, Interrupted> {
+        let share = columns.len().div_ceil(8 * runtime.threads()).max(STRIP);
+        let parts = runtime.map(
+            columns.chunks(share).zip(self.centres.chunks(share)),
+            |(columns, centres)| {
+                let mut totals = vec![vec![0.0; columns.len()]; vectors.len()];
+                for first in (0..columns.len()).step_by(STRIP) {
+                    let strip = first..columns.len().min(first + STRIP);
+                    let kernel = Columns {
+                        columns: &columns[strip.clone()],
+                        first_row: 0,
+                        centres: &centres[strip.clone()],
+                    };
+                    vectors.iter().zip(&mut totals).for_each(|(vector, totals)| {
+                        kernel.add_transposed(vector, &mut totals[strip.clone()])
+                    });
+                }
+                totals
+            },
+        )?;
+        let joined = |(index, vector): (usize, &&[f64])| {
+            std::iter::once(sum(vector))
+                .chain(parts.iter().flat_map(|part| part[index].iter().copied()))
+                .collect()
+        };
+        Ok(vectors.iter().enumerate().map(joined).collect())
+    }
+
+    fn by_row(&self, vectors: &[&[f64]], runtime: &Runtime) -> Result<Vec<Vec<f64>>, Interrupted> {
+        let share = self.rows.div_ceil(runtime.threads()).max(1);
+        let mut parts = runtime.map((0..self.rows.max(1)).step_by(share), |start| {
+            let (mut totals, end) =
+                (vec![vec![0.0; self.width()]; vectors.len()], self.rows.min(start + share));
+            for first in (start..end).step_by(self.block_rows()) {
+                let block = self.block(first..end.min(first + self.block_rows()));
+                vectors.iter().zip(&mut totals).for_each(|(vector, totals)| {
+                    block.add_transposed(&vector[block.rows()], totals, &mut Scratch::default())
+                });
+            }
+            totals
+        })?;
+        let mut totals = parts.swap_remove(0);
+        parts.iter().for_each(|part| {
+            totals.iter_mut().zip(part).for_each(|(total, more)| add_scaled(total, 1.0, more))
+        });
+        Ok(totals)
+    }
+}

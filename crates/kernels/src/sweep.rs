@@ -1,0 +1,272 @@
+//! The vector loops of a pass over dense values. Each subtracts the column's centre before it
+//! multiplies, so that a column far from zero keeps its digits, and accumulates in `f64`.
+
+use fearless_simd::prelude::*;
+
+use crate::dense::Real;
+use crate::simd::{Lanes, load, prefetch, splat, store, with_simd};
+
+/// Rows or columns that share each load of a coefficient or a slope.
+const GROUP: usize = 4;
+
+/// Consecutive rows of a row-major matrix.
+#[derive(Clone, Copy)]
+pub(crate) struct Rows<'a, T> {
+    pub values: &'a [T],
+    pub stride: usize,
+    pub centres: &'a [f64],
+}
+
+impl<'a, T: Real> Rows<'a, T> {
+    /// Rows `first..first + GROUP`, with the last of `count` rows repeated to fill the group.
+    #[inline(always)]
+    fn group(&self, first: usize, count: usize) -> [&'a [T]; GROUP] {
+        let row = |offset: usize| {
+            &self.values[(first + offset).min(count - 1) * self.stride..][..self.centres.len()]
+        };
+        [row(0), row(1), row(2), row(3)]
+    }
+
+    /// Fetches a group's share of one half of the next block. The scores fetch one half and the
+    /// transposed product the other, so memory stays busy while the block is read from cache.
+    #[inline(always)]
+    fn fetch_ahead(&self, half: usize, first: usize, count: usize) {
+        let start =
+            self.values.as_ptr().wrapping_add((count + (half * count + first) / 2) * self.stride);
+        for at in (0..GROUP / 2 * self.stride).step_by(64 / size_of::<T>()) {
+            prefetch(start.wrapping_add(at));
+        }
+    }
+
+    /// Whether rows are short enough for a burst of prefetches to pay. The processor streams
+    /// long ones by itself.
+    fn short(&self) -> bool {
+        self.stride * size_of::<T>() <= 1024
+    }
+
+    pub fn add_scores(self, coefficients: &[f64], scores: &mut [f64]) {
+        with_simd!(simd => self.add_scores_with(simd, coefficients, scores));
+    }
+
+    pub fn add_transposed(self, slopes: &[f64], totals: &mut [f64]) {
+        with_simd!(simd => self.add_transposed_with(simd, slopes, totals));
+    }
+
+    #[inline(always)]
+    fn add_scores_with<S: Simd>(self, simd: S, coefficients: &[f64], scores: &mut [f64]) {
+        let (lanes, width, count) = (Lanes::<S>::LEN, self.centres.len(), scores.len());
+        let (centres, coefficients) = (self.centres, &coefficients[..width]);
+        if width < lanes {
+            for column in 0..width {
+                for (score, value) in
+                    scores.iter_mut().zip(self.values[column..].iter().step_by(self.stride))
+                {
+                    *score += ((*value).into() - centres[column]) * coefficients[column];
+                }
+            }
+            return;
+        }
+        // The last vector overlaps the one before it, with zeros for the columns already counted.
+        let last = width - lanes;
+        let body = last.next_multiple_of(lanes);
+        let last_centres = load(simd, centres, last);
+        let last_coefficients = Lanes::<S>::from_fn(simd, |lane| {
+            if last + lane < body { 0.0 } else { coefficients[last + lane] }
+        });
+        for (index, scores) in scores.chunks_mut(GROUP).enumerate() {
+            let rows = self.group(index * GROUP, count);
+            if self.short() {
+                self.fetch_ahead(0, index * GROUP, count);
+            }
+            let mut sums = [splat(simd, 0.0); GROUP];
+            let mut at = 0;
+            while at < last {
+                let (centre, coefficient) = (load(simd, centres, at), load(simd, coefficients, at));
+                for row in 0..GROUP {
+                    sums[row] =
+                        (load(simd, rows[row], at) - centre).mul_add(coefficient, sums[row]);
+                }
+                at += lanes;
+            }
+            for row in 0..GROUP {
+                let centred = load(simd, rows[row], last) - last_centres;
+                if let Some(score) = scores.get_mut(row) {
+                    *score += centred.mul_add(last_coefficients, sums[row]).reduce_sum();
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn add_transposed_with<S: Simd>(self, simd: S, slopes: &[f64], totals: &mut [f64]) {
+        let (lanes, width, count) = (Lanes::<S>::LEN, self.centres.len(), slopes.len());
+        let (centres, totals) = (self.centres, &mut totals[..width]);
+        if width < lanes {
+            for column in 0..width {
+                let values = self.values[column..].iter().step_by(self.stride);
+                let products =
+                    values.zip(slopes).map(|(x, slope)| ((*x).into() - centres[column]) * slope);
+                totals[column] += products.sum::<f64>();
+            }
+            return;
+        }
+        let last = width - lanes;
+        let last_centres = load(simd, centres, last);
+        let mut last_totals = splat(simd, 0.0);
+        for (index, slopes) in slopes.chunks(GROUP).enumerate() {
+            let rows = self.group(index * GROUP, count);
+            if self.short() {
+                self.fetch_ahead(1, index * GROUP, count);
+            }
+            let mut factors = [splat(simd, 0.0); GROUP];
+            for row in 0..GROUP {
+                factors[row] = splat(simd, *slopes.get(row).unwrap_or(&0.0));
+                last_totals =
+                    (load(simd, rows[row], last) - last_centres).mul_add(factors[row], last_totals);
+            }
+            let mut at = 0;
+            while at < last {
+                let (centre, mut total) = (load(simd, centres, at), load(simd, totals, at));
+                for row in 0..GROUP {
+                    total = (load(simd, rows[row], at) - centre).mul_add(factors[row], total);
+                }
+                store::<S>(total, totals, at);
+                at += lanes;
+            }
+        }
+        for column in last.next_multiple_of(lanes)..width {
+            totals[column] += last_totals[column - last];
+        }
+    }
+}
+
+/// The same rows of separately stored columns.
+#[derive(Clone, Copy)]
+pub(crate) struct Columns<'a, C> {
+    pub columns: &'a [C],
+    pub first_row: usize,
+    pub centres: &'a [f64],
+}
+
+impl<'a, T: Real, C: std::ops::Deref<Target = [T]>> Columns<'a, C> {
+    /// Columns `first..first + GROUP` and their centres, with the last repeated to fill the group.
+    #[inline(always)]
+    fn group(&self, first: usize, count: usize) -> ([&'a [T]; GROUP], [f64; GROUP]) {
+        let (mut columns, mut centres) = ([&[][..]; GROUP], [0.0; GROUP]);
+        for offset in 0..GROUP {
+            let column = (first + offset).min(self.columns.len() - 1);
+            columns[offset] = &self.columns[column][self.first_row..][..count];
+            centres[offset] = self.centres[column];
+        }
+        (columns, centres)
+    }
+
+    pub fn add_scores(&self, coefficients: &[f64], scores: &mut [f64]) {
+        with_simd!(simd => self.add_scores_with(simd, coefficients, scores));
+    }
+
+    pub fn add_transposed(&self, slopes: &[f64], totals: &mut [f64]) {
+        with_simd!(simd => self.add_transposed_with(simd, slopes, totals));
+    }
+
+    #[inline(always)]
+    fn add_scores_with<S: Simd>(&self, simd: S, coefficients: &[f64], scores: &mut [f64]) {
+        let (lanes, count) = (Lanes::<S>::LEN, scores.len());
+        let body = count - count % lanes;
+        for (index, given) in coefficients.chunks(GROUP).enumerate() {
+            if given.iter().all(|&coefficient| coefficient == 0.0) {
+                continue;
+            }
+            let (columns, centres) = self.group(index * GROUP, count);
+            let coefficients: [f64; GROUP] = std::array::from_fn(|c| *given.get(c).unwrap_or(&0.0));
+            for at in (0..body).step_by(lanes) {
+                let mut sum = load(simd, scores, at);
+                for c in 0..GROUP {
+                    sum = (load(simd, columns[c], at) - centres[c]).mul_add(coefficients[c], sum);
+                }
+                store::<S>(sum, scores, at);
+            }
+            // The same vector arithmetic, so that a row's score does not depend on its place.
+            for at in body..count {
+                let mut sum = splat(simd, scores[at]);
+                for c in 0..GROUP {
+                    sum = splat(simd, columns[c][at].into() - centres[c])
+                        .mul_add(coefficients[c], sum);
+                }
+                scores[at] = sum[0];
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn add_transposed_with<S: Simd>(&self, simd: S, slopes: &[f64], totals: &mut [f64]) {
+        let (lanes, count) = (Lanes::<S>::LEN, slopes.len());
+        let body = count - count % lanes;
+        for (index, totals) in totals.chunks_mut(GROUP).enumerate() {
+            let (columns, centres) = self.group(index * GROUP, count);
+            let mut sums = [splat(simd, 0.0); GROUP];
+            for at in (0..body).step_by(lanes) {
+                let slope = load(simd, slopes, at);
+                for c in 0..GROUP {
+                    sums[c] = (load(simd, columns[c], at) - centres[c]).mul_add(slope, sums[c]);
+                }
+                // One line of the next block for every line that is read here.
+                let ahead = columns[at / lanes % GROUP].as_ptr().wrapping_add(count + at);
+                prefetch(ahead);
+            }
+            for c in 0..GROUP {
+                let rest =
+                    (body..count).map(|at| (columns[c][at].into() - centres[c]) * slopes[at]);
+                if let Some(total) = totals.get_mut(c) {
+                    *total += sums[c].reduce_sum() + rest.sum::<f64>();
+                }
+            }
+        }
+    }
+}
+
+/// Σᵢ Πₖ `factors[k][i]`, over the length of the first.
+#[inline(always)]
+fn sum_of_products<S: Simd, const N: usize>(simd: S, factors: [&[f64]; N]) -> f64 {
+    let (lanes, count) = (Lanes::<S>::LEN, factors[0].len());
+    let mut sums = [splat(simd, 0.0); GROUP];
+    let mut at = 0;
+    while at + GROUP * lanes <= count {
+        let mut products = [splat(simd, 1.0); GROUP];
+        for index in 0..N {
+            let run = &factors[index][at..at + GROUP * lanes];
+            for part in 0..GROUP {
+                let factor = load(simd, run, part * lanes);
+                if index + 1 == N {
+                    sums[part] = products[part].mul_add(factor, sums[part]);
+                } else {
+                    products[part] *= factor;
+                }
+            }
+        }
+        at += GROUP * lanes;
+    }
+    let rest: f64 =
+        (at..count).map(|at| factors.iter().map(|factor| factor[at]).product::<f64>()).sum();
+    ((sums[0] + sums[1]) + (sums[2] + sums[3])).reduce_sum() + rest
+}
+
+/// Σ aᵢ.
+pub fn sum(a: &[f64]) -> f64 {
+    with_simd!(simd => sum_of_products(simd, [a]))
+}
+
+/// Σ aᵢ bᵢ.
+pub fn dot(a: &[f64], b: &[f64]) -> f64 {
+    with_simd!(simd => sum_of_products(simd, [a, b]))
+}
+
+/// Σ wᵢ aᵢ bᵢ.
+pub fn weighted_dot(weights: &[f64], a: &[f64], b: &[f64]) -> f64 {
+    with_simd!(simd => sum_of_products(simd, [weights, a, b]))
+}
+
+/// `target += factor · source`.
+pub fn add_scaled(target: &mut [f64], factor: f64, source: &[f64]) {
+    with_simd!(_simd => target.iter_mut().zip(source).for_each(|(t, s)| *t += factor * s));
+}

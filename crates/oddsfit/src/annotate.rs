@@ -1,0 +1,237 @@
+//! What a summary says beside its estimates: odds ratios, warnings and notes.
+
+use std::collections::HashMap;
+
+use oddsfit_core::Status;
+use oddsfit_kernels::Runtime;
+
+use crate::error::{Error, Result};
+use crate::options::{Correction, Family, Method, Unit};
+use crate::predictor::Predictor;
+use crate::prepare::Prepared;
+use crate::problem::{Problem, family};
+use crate::spec::Spec;
+use crate::summary::{Summary, finite};
+use crate::unpenalized::{Solved, has_odds_ratios};
+
+/// The first few of `names` in back-quotes.
+pub(crate) fn listed(names: &[String]) -> String {
+    let shown = names.iter().take(8).map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
+    if names.len() > 8 { format!("{shown} and {} more", names.len() - 8) } else { shown }
+}
+
+/// Says what was done about separation, and where Wald's test was replaced.
+pub(crate) fn with_method(
+    spec: &Spec,
+    solved: &Solved,
+    class: Option<&str>,
+    diagnosis: Option<String>,
+    misleading: &[String],
+    summary: &mut Summary,
+) {
+    if let Some(diagnosis) = diagnosis {
+        let remedy = match (solved.method, spec.chosen_method()) {
+            (_, Method::Exact) => "Exact inference does not need one.",
+            (Method::Firth, Method::Auto) => {
+                "This is Firth's fit instead, which is always finite; `--method mle` shows the limit."
+            }
+            (Method::Mle, _) if solved.estimate.likelihood().family.has_firth() => {
+                "The table shows the limit; `--method firth` gives finite estimates."
+            }
+            (Method::Mle, _) => "The table shows the limit; `--penalty` gives finite estimates.",
+            _ => "The estimates here are finite because of the prior.",
+        };
+        let subject = class.map_or(String::new(), |class| format!("For `{class}`: "));
+        summary.warnings.push(format!(
+            "{subject}{diagnosis} No finite maximum-likelihood estimate exists. {remedy}"
+        ));
+    }
+    if !misleading.is_empty() {
+        let names = listed(misleading);
+        summary.warnings.push(format!("Wald's test is unreliable for {names} (the Hauck–Donner effect), so the p-value shown is the likelihood-ratio test's. Use `--ci profile` for intervals."));
+    }
+    let note = match (solved.chosen_correction(spec), spec.chosen_method()) {
+        (_, Method::Exact) => Some(
+            "The other terms are conditioned away. The fit statistics and predictions come from the ordinary fit of the whole model.",
+        ),
+        (Some(Correction::Flic), _) => Some(
+            "Predictions use FLIC's corrected intercept, since Firth's own probabilities overstate rare events.",
+        ),
+        (Some(Correction::Flac), _) => Some(
+            "Predictions use FLAC's corrected coefficients, since Firth's own probabilities overstate rare events.",
+        ),
+        _ => None,
+    };
+    summary.notes.extend(note.map(String::from).filter(|note| !summary.notes.contains(note)));
+}
+
+/// Adds what only the table knows: dropped rows, levels, strata and weights.
+pub(crate) fn with_table(spec: &Spec, prepared: &Prepared, summary: &mut Summary) {
+    (summary.n_dropped, summary.dropped) = (prepared.n_dropped, prepared.dropped.clone());
+    let reference = |variable: &oddsfit_data::Variable| {
+        Some((variable.name.clone(), variable.levels()?[0].clone()))
+    };
+    let is_contrasted = |(name, level): &(String, String)| {
+        !prepared.problem.columns.coefficients.iter().any(|coefficient| {
+            coefficient.name.strip_prefix(name).is_some_and(|rest| rest == format!("[{level}]"))
+        })
+    };
+    summary.reference_levels =
+        prepared.encoding.variables.iter().filter_map(reference).filter(is_contrasted).collect();
+    summary.warnings.extend(prepared.warnings.iter().cloned());
+    let lone: Vec<String> = prepared
+        .encoding
+        .variables
+        .iter()
+        .filter(|variable| variable.levels().is_some_and(|levels| levels.len() == 1))
+        .map(|variable| variable.name.clone())
+        .collect();
+    if !lone.is_empty() {
+        summary.warnings.push(format!(
+            "Left out for having only one level in the rows used: {}.",
+            listed(&lone)
+        ));
+    }
+    with_aliased(
+        if prepared.strata.is_some() { "constant within every stratum" } else { "constant" },
+        summary,
+    );
+    for dropped in prepared.dropped.iter().filter(|dropped| dropped.outcomes_differ) {
+        let [own, others] = dropped
+            .event_shares
+            .unwrap_or_default()
+            .map(|share| format!("{:.*}%", usize::from(share < 0.1), 100.0 * share));
+        let (rows, column, positive) = (dropped.rows, &dropped.column, &summary.classes[1]);
+        summary.warnings.push(format!("The {rows} rows without `{column}` were dropped, and they differ: {own} {positive}, against {others} of the others. The fit describes complete rows only."));
+    }
+    if let Some(strata) = &prepared.strata {
+        (summary.n, summary.n_strata, summary.n_informative_strata) =
+            (strata.observations, Some(strata.total), Some(strata.starts.len() - 1));
+    }
+    if let Some(column) = &spec.weights {
+        summary.notes.push(format!("The weights in `{column}` are frequencies: a weight of 3 is three rows. For survey weights, use `--sampling-weights`."));
+    }
+    if let Some(column) = &spec.sampling_weights {
+        summary
+            .notes
+            .push(format!("The sampling weights in `{column}` were scaled to a mean of 1."));
+    }
+    if let Some(clusters) = summary.n_clusters.filter(|&clusters| clusters < 30) {
+        summary.warnings.push(format!("There are only {clusters} clusters. With fewer than about 30, clustered errors tend to be too small."));
+    }
+    let grouped = prepared.problem.observed.trials.is_some()
+        && summary.covariance == Some(crate::Covariance::Model);
+    let misfit = summary.pearson_chi2.zip(summary.df_residual).is_some_and(|(chi_square, df)| {
+        df >= 1.0 && oddsfit_core::special::chi_square_p_value(chi_square, df as usize) < 0.01
+    });
+    if grouped && misfit {
+        summary.warnings.push("The counts vary more than the model allows (see the dispersion), so a term may be missing, or the errors too small. `--covariance hc3` allows for that.".into());
+    }
+}
+
+/// Names the aliased terms, each once however many classes there are.
+pub(crate) fn with_aliased(constant: &str, summary: &mut Summary) {
+    let mut aliased: Vec<String> = summary
+        .terms
+        .iter()
+        .filter(|term| term.status == Status::Aliased)
+        .map(|term| term.name.clone())
+        .collect();
+    aliased.truncate(
+        aliased
+            .iter()
+            .skip(1)
+            .position(|name| *name == aliased[0])
+            .map_or(aliased.len(), |repeat| repeat + 1),
+    );
+    if !aliased.is_empty() {
+        summary.warnings.push(format!(
+            "Aliased, and so left out: {}. Each is {constant}, or a combination of earlier terms.",
+            listed(&aliased)
+        ));
+    }
+}
+
+/// Moves the intercept from the sample's odds to the population's (Prentice and Pyke, 1979).
+pub(crate) fn with_prevalence(
+    spec: &Spec,
+    problem: &Problem,
+    predictor: &mut Predictor,
+    summary: &mut Summary,
+) -> Result<()> {
+    let (Some(prevalence), Some(events)) = (spec.prevalence, summary.events) else { return Ok(()) };
+    if problem.columns.coefficients[0].term.is_some() {
+        return Err(Error::Usage(
+            "`--prevalence` corrects the intercept, so the formula must have one".into(),
+        ));
+    }
+    let share = events / problem.weights.as_deref().map_or(summary.n, oddsfit_kernels::sum);
+    let shift = (prevalence / (1.0 - prevalence)).ln() - (share / (1.0 - share)).ln();
+    std::iter::once(&mut predictor.estimates)
+        .chain(&mut predictor.corrected)
+        .for_each(|parameters| parameters[0] += shift);
+    if let Some(term) =
+        summary.terms.first_mut().filter(|term| term.name == problem.columns.coefficients[0].name)
+    {
+        let interval = term.ci.map(|interval| interval.map(|bound| bound + shift));
+        [&mut term.estimate, &mut term.corrected_estimate]
+            .into_iter()
+            .flatten()
+            .for_each(|estimate| *estimate += shift);
+        if let (Some(estimate), Some(error)) = (term.estimate, term.std_error) {
+            term.set_wald(estimate, error);
+        }
+        (term.ci, term.lr_statistic) = (interval, None);
+    }
+    (summary.prevalence, summary.sample_prevalence) = (Some(prevalence), Some(share));
+    summary.notes.push(format!("The intercept, and so every prediction, is corrected from the sample's {:.1}% events to a prevalence of {prevalence}. The fit statistics describe the sample.", 100.0 * share));
+    Ok(())
+}
+
+/// Adds each slope's odds ratio, per unit or per the change that `per` gives.
+pub(crate) fn with_odds_ratios(
+    spec: &Spec,
+    problem: &Problem,
+    runtime: &Runtime,
+    summary: &mut Summary,
+) -> Result<()> {
+    let (coefficients, mut units, mut spreads) =
+        (&problem.columns.coefficients, HashMap::new(), Vec::new());
+    for (name, &unit) in spec.per.iter().flatten() {
+        for at in problem.columns.named(name, "--per")? {
+            if unit == Unit::Deviation && spreads.is_empty() {
+                spreads = problem
+                    .likelihood(
+                        &problem.observed.outcome,
+                        &*family(spec, summary.classes.len()),
+                        runtime,
+                    )
+                    .spreads()?;
+            }
+            let size = match unit {
+                Unit::Deviation if problem.strata.is_some() => return Err(Error::Usage("a conditional model has no one standard deviation of a term; give `--per` a number".into())),
+                Unit::Deviation => spreads[coefficients[at].column].deviation * (summary.n / (summary.n - 1.0).max(f64::MIN_POSITIVE)).sqrt(),
+                Unit::Value(size) if size.is_normal() => size,
+                Unit::Value(_) => return Err(Error::Usage(format!("`--per` needs `sd` or a number other than 0 for `{name}`"))),
+            };
+            units.insert(&coefficients[at].name, size);
+        }
+    }
+    if has_odds_ratios(summary.family, summary.link, spec.is_shrunk()) {
+        let slopes = summary.terms.len()
+            - if summary.family == Family::Ordinal { summary.classes.len() - 1 } else { 0 };
+        let intercept = coefficients.first().filter(|coefficient| coefficient.term.is_none());
+        for term in summary.terms[..slopes]
+            .iter_mut()
+            .filter(|term| intercept.is_none_or(|intercept| intercept.name != term.name))
+        {
+            term.unit = units.get(&term.name).copied();
+            let ratio = |coefficient: f64| (coefficient * term.unit.unwrap_or(1.0)).exp();
+            (term.odds_ratio, term.odds_ratio_ci) = (
+                term.estimate.map(ratio).and_then(finite),
+                term.ci.map(|interval| interval.map(ratio)),
+            );
+        }
+    }
+    Ok(())
+}

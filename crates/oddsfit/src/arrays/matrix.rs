@@ -1,0 +1,142 @@
+//! Borrowed matrices, and the linear predictions from them.
+
+use oddsfit_core::{Link, Multinomial};
+use oddsfit_kernels::{Dense, Design, Layout, Runtime, Scratch, Sparse, Tails};
+
+use crate::error::{Error, Result};
+
+/// A matrix of features, one row an observation. Nothing is copied.
+pub struct Matrix<'a>(pub(super) Design<'a>);
+
+/// What a prediction returns for each row.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Output {
+    /// The scores.
+    Scores,
+    /// The softmax of the scores or, for one score, the probabilities of 0 and of 1.
+    Classes,
+    /// One probability for each score.
+    Labels,
+}
+
+impl<'a> Matrix<'a> {
+    /// `values` row after row, with `width` of them in each.
+    pub fn from_rows(values: &'a [f64], width: usize) -> Result<Self> {
+        if width == 0 || !values.len().is_multiple_of(width) {
+            return Err(Error::Data(format!(
+                "{} values do not make whole rows of {width}",
+                values.len()
+            )));
+        }
+        Self::dense(
+            values.len() / width,
+            Dense::Double(Layout::Rows { values: values.into(), width, stride: width }),
+        )
+    }
+
+    /// Dense values of either precision, in either order.
+    pub fn dense(rows: usize, dense: Dense<'a>) -> Result<Self> {
+        if !dense.has_rows(rows) {
+            return Err(Error::Data(format!(
+                "the values do not make {rows} rows of {} columns",
+                dense.width()
+            )));
+        }
+        Ok(Self(Design::new(rows, Some(dense), Vec::new(), None)))
+    }
+
+    /// Compressed sparse rows or columns.
+    pub fn sparse(sparse: Sparse<'a>) -> Self {
+        Self(Design::new(sparse.rows(), None, Vec::new(), Some(sparse)))
+    }
+
+    /// The numbers of rows and of columns.
+    pub fn shape(&self) -> (usize, usize) {
+        (self.0.rows(), self.0.width() - 1)
+    }
+
+    /// Fills `results` row after row, from each score's `coefficients` in turn and its intercept.
+    pub fn predict(
+        &self,
+        coefficients: &[f64],
+        intercepts: &[f64],
+        offset: Option<&[f64]>,
+        output: Output,
+        results: &mut [f64],
+        runtime: &Runtime,
+    ) -> Result<()> {
+        let ((rows, width), scores) = (self.shape(), intercepts.len());
+        let outputs = if output == Output::Classes { scores.max(2) } else { scores };
+        if scores == 0
+            || coefficients.len() != width * scores
+            || results.len() != rows * outputs
+            || offset.is_some_and(|offset| offset.len() != rows)
+        {
+            return Err(Error::Data(format!(
+                "the coefficients, the offset or the results do not fit a matrix of {rows} rows and {width} columns"
+            )));
+        }
+        let mut parameters = intercepts.to_vec();
+        parameters
+            .extend((0..width * scores).map(|at| coefficients[at % scores * width + at / scores]));
+        let step = self.0.block_rows().max(if scores > 1 { 128 } else { 1 });
+        let share = step * ((1 << 20) / (step * self.0.head())).max(1);
+        let finite =
+            runtime.map(results.chunks_mut(share * outputs).enumerate(), |(part, results)| {
+                let (mut values, mut tails, mut scratch, mut finite) =
+                    (Vec::new(), Tails::default(), Scratch::default(), true);
+                for (index, results) in results.chunks_mut(step * outputs).enumerate() {
+                    let (first, count) = (part * share + index * step, results.len() / outputs);
+                    self.0.block(first..first + count).scores(
+                        &parameters,
+                        &mut values,
+                        &mut scratch,
+                    );
+                    offset.iter().for_each(|offset| {
+                        values.chunks_exact_mut(count).for_each(|values| {
+                            oddsfit_kernels::add_scaled(values, 1.0, &offset[first..])
+                        })
+                    });
+                    finite &= oddsfit_kernels::sum(&values).is_finite();
+                    let columns: [&[f64]; 2] = match output {
+                        Output::Scores => [&values, &[]],
+                        Output::Classes if scores > 1 => {
+                            Multinomial::probabilities(&mut values, count);
+                            [&values, &[]]
+                        }
+                        // Under the logit, the two rates are the two probabilities.
+                        _ => {
+                            Link::Logit.fill(&mut tails, &values);
+                            if output == Output::Classes {
+                                [&tails.lower_rate, &tails.upper_rate]
+                            } else {
+                                [&tails.upper_rate, &[]]
+                            }
+                        }
+                    };
+                    for (column, values) in
+                        columns.iter().flat_map(|values| values.chunks_exact(count)).enumerate()
+                    {
+                        results[column..]
+                            .iter_mut()
+                            .step_by(outputs)
+                            .zip(values)
+                            .for_each(|(result, value)| *result = *value);
+                    }
+                }
+                finite
+            })?;
+        match finite.contains(&false).then(|| self.0.first_non_finite()).flatten() {
+            Some((row, column, value)) => Err(non_finite(row, column, value)),
+            None => Ok(()),
+        }
+    }
+}
+
+pub(super) fn non_finite(row: usize, column: usize, value: f64) -> Error {
+    let kind = if value.is_nan() { "NaN" } else { "infinity" };
+    Error::Data(format!(
+        "X contains {kind}: row {row}, column {} (counting from 0) is {value}; fill it in or drop the row",
+        column - 1
+    ))
+}

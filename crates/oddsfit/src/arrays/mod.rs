@@ -1,0 +1,479 @@
+//! Logit models of plain matrices, with no formula and no copy.
+//!
+//! ```
+//! use oddsfit::arrays::{Matrix, Options, Problem, Targets};
+//!
+//! let x = Matrix::from_rows(&[0.0, 0.0, 0.0, 1.0, 1.0, 1.0], 1)?;
+//! let problem = Problem::new(x, Targets::binary(&[0, 0, 1, 0, 1, 1]), Options::default())?;
+//! let model = problem.fit(0.0, None)?;
+//! assert!((model.coefficients[0] - 4f64.ln()).abs() < 1e-9);
+//! # Ok::<(), oddsfit::Error>(())
+//! ```
+
+mod matrix;
+mod unpenalized;
+
+use std::borrow::Cow;
+
+use oddsfit_core::{
+    Binary, Convergence, Dataset, Family, Likelihood, Link, Multinomial, Outcome, Settings, Shrunk,
+};
+use oddsfit_kernels::{Design, Runtime};
+
+pub use matrix::{Matrix, Output};
+pub use oddsfit_kernels::{Dense, Indices, Layout, Orientation, Real, Sparse, Values};
+
+use crate::error::{Error, Result};
+use crate::shrinkage::{Shrinkage, Split, fit_at};
+use crate::summary::Summary;
+
+/// What was observed in each row.
+pub struct Targets<'a> {
+    outcome: Outcome<'a>,
+    /// The values in a row: 1 for a binary outcome.
+    width: usize,
+    exclusive: bool,
+}
+
+impl<'a> Targets<'a> {
+    /// A 0 or a 1 for each row.
+    pub fn binary(flags: &'a [u8]) -> Self {
+        Self::labels(flags, 1)
+    }
+
+    /// A 0 or a 1 for each of `count` labels, row after row. Each label gets its own sigmoid.
+    pub fn labels(flags: &'a [u8], count: usize) -> Self {
+        Self { outcome: Outcome::Flags(flags.into()), width: count, exclusive: false }
+    }
+
+    /// Each row's class, from 0 to `count` − 1.
+    pub fn classes(classes: &'a [u32], count: usize) -> Self {
+        Self { outcome: Outcome::Classes(classes.into()), width: count, exclusive: true }
+    }
+
+    /// Soft targets: the probabilities of `count` classes, row after row. With a count of 1, those of the class 1.
+    pub fn probabilities(shares: &'a [f64], count: usize) -> Self {
+        Self { outcome: Outcome::Shares(shares.into()), width: count, exclusive: count > 1 }
+    }
+
+    fn fits(&self, rows: usize) -> bool {
+        let sums_to_one =
+            |row: &[f64]| !self.exclusive || (row.iter().sum::<f64>() - 1.0).abs() < 1e-9;
+        self.width > usize::from(self.exclusive)
+            && match &self.outcome {
+                Outcome::Flags(flags) => {
+                    flags.len() == rows * self.width
+                        && flags.iter().fold(0, |all, flag| all | flag) <= 1
+                }
+                Outcome::Classes(classes) => {
+                    classes.len() == rows
+                        && classes.iter().max().is_some_and(|&last| (last as usize) < self.width)
+                }
+                Outcome::Shares(shares) => {
+                    shares.len() == rows * self.width
+                        && shares.iter().all(|share| (0.0..=1.0).contains(share))
+                        && shares.chunks_exact(self.width).all(sums_to_one)
+                }
+            }
+    }
+}
+
+/// Everything about a problem but its data and the strength of its penalty.
+#[derive(Clone)]
+pub struct Options<'a> {
+    /// The lasso's share of the penalty.
+    pub l1_ratio: f64,
+    /// Whether the penalty acts on standardized columns.
+    pub standardize: bool,
+    /// Whether there is an intercept.
+    pub intercept: bool,
+    /// Each row's frequency.
+    pub weights: Option<&'a [f64]>,
+    /// What is added to each row's score.
+    pub offset: Option<&'a [f64]>,
+    /// Each column's multiplier of the penalty.
+    pub penalty_factors: Option<&'a [f64]>,
+    /// Each column's least coefficient, at most 0.
+    pub lower: Option<&'a [f64]>,
+    /// Each column's greatest coefficient, at least 0.
+    pub upper: Option<&'a [f64]>,
+    /// The share of each target that is spread over all classes.
+    pub label_smoothing: f64,
+    /// The relative gap in the objective is at most its square.
+    pub tol: f64,
+    /// The most Newton steps, each with the cheaper steps that reuse its curvature.
+    pub max_iter: usize,
+    /// The threads and the watcher.
+    pub runtime: Runtime,
+}
+
+impl Default for Options<'_> {
+    fn default() -> Self {
+        Self {
+            l1_ratio: 0.0,
+            standardize: false,
+            intercept: true,
+            weights: None,
+            offset: None,
+            penalty_factors: None,
+            lower: None,
+            upper: None,
+            label_smoothing: 0.0,
+            tol: 1e-4,
+            max_iter: 100,
+            runtime: Runtime::default(),
+        }
+    }
+}
+
+/// Fitted coefficients on the scale of the matrix.
+#[derive(Clone, Debug)]
+pub struct Model {
+    /// Each score's coefficients in turn. A binary model has one score, and any other one a class.
+    pub coefficients: Vec<f64>,
+    /// Each score's intercept.
+    pub intercepts: Vec<f64>,
+    /// The mean loss plus the penalty.
+    pub objective: f64,
+    /// How the solver ended. Stopping short is not an error here, so look.
+    pub convergence: Convergence,
+    /// The table of a fit without a penalty, with any diagnosis of separation among its warnings.
+    pub summary: Option<Box<Summary>>,
+}
+
+/// A model fitted without some rows, and judged on them.
+pub struct Judged {
+    /// The model.
+    pub model: Model,
+    /// The mean negative log-likelihood of the test rows.
+    pub log_loss: f64,
+    /// The share of them whose likeliest class is their own.
+    pub accuracy: f64,
+}
+
+/// A matrix with its targets, checked and ready to fit.
+pub struct Problem<'a> {
+    design: Design<'a>,
+    targets: Targets<'a>,
+    family: Box<dyn Family>,
+    shrinkage: Shrinkage,
+    options: Options<'a>,
+    names: Option<(Vec<String>, Vec<String>)>,
+}
+
+fn check(
+    name: &str,
+    values: Option<&[f64]>,
+    length: usize,
+    rule: &str,
+    allowed: impl Fn(f64) -> bool,
+) -> Result<()> {
+    match values.map(|values| (values, values.iter().position(|&value| !allowed(value)))) {
+        Some((values, _)) if values.len() != length => {
+            Err(Error::Data(format!("{name} has {} values, but needs {length}", values.len())))
+        }
+        Some((values, Some(at))) => Err(Error::Data(format!(
+            "{name} at position {at} is {}, but must be {rule}",
+            values[at]
+        ))),
+        _ => Ok(()),
+    }
+}
+
+/// Restates an error with the matrix's own numbering of columns.
+fn in_matrix_terms(error: Error) -> Error {
+    match error {
+        Error::Fit(oddsfit_core::Error::NonFinite { row, column, value }) => {
+            matrix::non_finite(row, column, value)
+        }
+        other => other,
+    }
+}
+
+impl<'a> Problem<'a> {
+    /// Checks that the parts agree.
+    pub fn new(matrix: Matrix<'a>, mut targets: Targets<'a>, options: Options<'a>) -> Result<Self> {
+        let ((rows, width), mut design) = (matrix.shape(), matrix.0);
+        if rows == 0 || !targets.fits(rows) {
+            return Err(Error::Data(format!(
+                "y must hold one target for each of the {rows} rows: a class, a 0 or 1 for each label, or probabilities that sum to 1"
+            )));
+        }
+        check("the weight", options.weights, rows, "finite and not negative", |weight| {
+            (0.0..f64::INFINITY).contains(&weight)
+        })?;
+        check("the offset", options.offset, rows, "finite", f64::is_finite)?;
+        check(
+            "the penalty factor",
+            options.penalty_factors,
+            width,
+            "finite and not negative",
+            |factor| (0.0..f64::INFINITY).contains(&factor),
+        )?;
+        check("the lower bound", options.lower, width, "at most 0", |bound| bound <= 0.0)?;
+        check("the upper bound", options.upper, width, "at least 0", |bound| bound >= 0.0)?;
+        crate::error::refuse(
+            !(0.0..=1.0).contains(&options.l1_ratio)
+                || !(0.0..1.0).contains(&options.label_smoothing),
+            "`--l1-ratio` must be from 0 to 1, and `--label-smoothing` from 0 to below 1",
+        )?;
+        crate::error::refuse(
+            targets.exclusive && options.offset.is_some(),
+            "an offset has no meaning with three or more classes, each of which has its own score",
+        )?;
+        if options.weights.is_some_and(|weights| weights.iter().all(|&weight| weight == 0.0)) {
+            return Err(Error::Data(
+                "every weight is zero, so there is nothing to fit; at least one must be non-zero"
+                    .into(),
+            ));
+        }
+        if options.intercept {
+            oddsfit_core::centre(&mut design, options.weights);
+        }
+        let family: Box<dyn Family> = if targets.exclusive {
+            Box::new(Multinomial {
+                classes: targets.width,
+                symmetric: true,
+                smoothing: options.label_smoothing,
+            })
+        } else {
+            Box::new(Binary { link: Link::Logit, labels: targets.width })
+        };
+        if !targets.exclusive && options.label_smoothing > 0.0 {
+            let share = |at: usize| {
+                targets.outcome.share(at / targets.width, at % targets.width, targets.width)
+            };
+            targets.outcome = Outcome::Shares(Cow::Owned(
+                (0..rows * targets.width)
+                    .map(|at| share(at) + options.label_smoothing * (0.5 - share(at)))
+                    .collect(),
+            ));
+        }
+        let mut shrinkage = Shrinkage::new(width + 1, options.l1_ratio, options.standardize);
+        options
+            .penalty_factors
+            .iter()
+            .for_each(|factors| shrinkage.factors[1..].copy_from_slice(factors));
+        let bound = |bounds: Option<&[f64]>, column: usize, open: f64| {
+            bounds.and_then(|bounds| bounds.get(column.checked_sub(1)?)).copied().unwrap_or(open)
+        };
+        shrinkage.bounds = options.lower.or(options.upper).map(|_| {
+            (0..=width)
+                .map(|column| {
+                    [
+                        bound(options.lower, column, f64::NEG_INFINITY),
+                        bound(options.upper, column, f64::INFINITY),
+                    ]
+                })
+                .collect()
+        });
+        Ok(Self { design, targets, family, shrinkage, options, names: None })
+    }
+
+    /// Names the columns and the classes, for the table of a fit without a penalty.
+    pub fn named(self, columns: Vec<String>, classes: Vec<String>) -> Self {
+        Self { names: Some((columns, classes)), ..self }
+    }
+
+    /// The λ that scikit-learn's `C` stands for.
+    pub fn penalty_of(&self, c: f64) -> f64 {
+        (c * self.total_weight()).recip()
+    }
+
+    fn total_weight(&self) -> f64 {
+        self.options.weights.map_or(self.design.rows() as f64, oddsfit_kernels::sum)
+    }
+
+    fn likelihood(&self) -> Likelihood<'_> {
+        let data = Dataset {
+            weights: self.options.weights,
+            offset: self.options.offset,
+            ..Dataset::new(&self.design, &self.targets.outcome)
+        };
+        Likelihood::new(
+            data,
+            &*self.family,
+            &Vec::from_iter(usize::from(!self.options.intercept)..self.design.width()),
+            self.options.runtime.clone(),
+        )
+    }
+
+    fn settings(&self) -> Settings {
+        Settings {
+            tolerance: self.options.tol.powi(2),
+            max_iterations: self.options.max_iter,
+            ..Settings::default()
+        }
+    }
+
+    fn model(&self, fit: Shrunk, total_weight: f64) -> Model {
+        let (scores, width) = (self.family.scores(), self.design.width() - 1);
+        let coefficients: Vec<f64> = (0..scores)
+            .flat_map(|score| fit.at[scores..].iter().skip(score).step_by(scores))
+            .copied()
+            .collect();
+        let intercepts = (0..scores)
+            .map(|score| {
+                fit.at[score]
+                    - oddsfit_kernels::dot(self.design.centres(), &coefficients[score * width..])
+            })
+            .collect();
+        Model {
+            coefficients,
+            intercepts,
+            objective: fit.value / total_weight,
+            convergence: fit.convergence,
+            summary: None,
+        }
+    }
+
+    /// The parameters of an earlier model, if it has this problem's shape.
+    fn parameters(&self, (coefficients, intercepts): (&[f64], &[f64])) -> Option<Vec<f64>> {
+        let (scores, width) = (self.family.scores(), self.design.width() - 1);
+        let usable = (coefficients.len(), intercepts.len()) == (scores * width, scores)
+            && coefficients.iter().chain(intercepts).all(|value| value.is_finite());
+        let constant = |score: usize| {
+            f64::from(self.options.intercept) * intercepts[score]
+                + oddsfit_kernels::dot(self.design.centres(), &coefficients[score * width..])
+        };
+        usable.then(|| {
+            (0..scores)
+                .map(constant)
+                .chain(
+                    (0..width * scores).map(|at| coefficients[at % scores * width + at / scores]),
+                )
+                .collect()
+        })
+    }
+
+    /// The optimum at the penalty λ, from the coefficients and intercepts in `start` if there are any.
+    pub fn fit(&self, penalty: f64, start: Option<(&[f64], &[f64])>) -> Result<Model> {
+        check("the penalty", Some(&[penalty]), 1, "finite and not negative", |penalty| {
+            (0.0..f64::INFINITY).contains(&penalty)
+        })?;
+        let solve = || {
+            if penalty == 0.0 && self.shrinkage.bounds.is_none() && self.has_room_for_errors() {
+                return self.maximize();
+            }
+            if self.shrinkage.factors[1..].contains(&0.0)
+                || (penalty == 0.0 && self.has_room_for_errors())
+            {
+                self.shrinkage.check_free_columns(&self.likelihood(), penalty > 0.0)?;
+            }
+            let (likelihood, terms) = self.shrinkage.on(&self.likelihood())?;
+            Ok(self.model(
+                fit_at(
+                    &likelihood,
+                    &terms,
+                    penalty,
+                    start.and_then(|start| self.parameters(start)),
+                    &self.settings(),
+                )?,
+                self.total_weight(),
+            ))
+        };
+        solve().map_err(in_matrix_terms)
+    }
+
+    /// Values of λ from the one that empties a lasso downwards, evenly spaced in their logs.
+    pub fn default_penalties(&self) -> Result<Vec<f64>> {
+        self.shrinkage
+            .default_penalties(&self.likelihood(), &self.settings())
+            .map_err(in_matrix_terms)
+    }
+
+    /// Hands `visit` the optimum at each of `penalties` in turn. Falling ones are fastest.
+    pub fn path(&self, penalties: &[f64], mut visit: impl FnMut(Model)) -> Result<()> {
+        check("the penalty", Some(penalties), penalties.len(), "finite and positive", |penalty| {
+            penalty > 0.0 && penalty.is_finite()
+        })?;
+        let mut solve = || {
+            self.shrinkage.check_free_columns(&self.likelihood(), true)?;
+            let (likelihood, terms) = self.shrinkage.on(&self.likelihood())?;
+            let mut emit = |fit| {
+                visit(self.model(fit, self.total_weight()));
+                Ok(())
+            };
+            Ok(likelihood.shrink(&terms, penalties, None, &self.settings(), &mut emit)?)
+        };
+        solve().map_err(in_matrix_terms)
+    }
+
+    /// For each split into training and test rows, a path fitted to the first and judged on the
+    /// second, with `test_weights`. `penalties` gives the values of λ for a total training weight.
+    pub fn validate(
+        &self,
+        splits: &[(&[usize], &[usize])],
+        test_weights: Option<&[f64]>,
+        penalties: impl Fn(f64) -> Vec<f64> + Sync,
+    ) -> Result<Vec<Vec<Judged>>> {
+        let rows = self.design.rows();
+        check("the weight", test_weights, rows, "finite and not negative", |weight| {
+            (0.0..f64::INFINITY).contains(&weight)
+        })?;
+        if splits.iter().any(|(train, test)| {
+            train.is_empty() || train.iter().chain(*test).any(|&row| row >= rows)
+        }) {
+            return Err(Error::Data(format!(
+                "each split needs training rows, and all its rows must be below {rows}"
+            )));
+        }
+        let weights = |chosen: &[usize], given: Option<&[f64]>| {
+            let mut weights = vec![0.0; rows];
+            chosen.iter().for_each(|&row| weights[row] += given.map_or(1.0, |given| given[row]));
+            weights
+        };
+        let split = |index: usize| Split {
+            train: weights(splits[index].0, self.options.weights),
+            test: weights(splits[index].1, test_weights),
+        };
+        let held = self
+            .shrinkage
+            .held_out(
+                &self.likelihood(),
+                splits.len(),
+                split,
+                penalties,
+                &self.settings(),
+                |fit, weight| self.model(fit, weight),
+            )
+            .map_err(in_matrix_terms)?;
+        Ok(held
+            .into_iter()
+            .map(|path| {
+                path.into_iter()
+                    .map(|held| Judged {
+                        model: held.kept,
+                        log_loss: held.mean_loss,
+                        accuracy: held.accuracy,
+                    })
+                    .collect()
+            })
+            .collect())
+    }
+
+    /// Cross-validates falling `penalties` over rows numbered by their `folds`, from 0.
+    pub fn cross_validate(
+        &self,
+        folds: Vec<u32>,
+        penalties: Vec<f64>,
+    ) -> Result<crate::CrossValidation> {
+        let count = folds.iter().max().map_or(0, |&last| last as usize + 1);
+        if folds.len() != self.design.rows()
+            || count < 2
+            || !(0..count as u32).all(|fold| folds.contains(&fold))
+            || !penalties.is_sorted_by(|a, b| a >= b)
+        {
+            return Err(Error::Data("cross-validation needs falling penalties, and a fold for each row, with at least two folds and none empty".into()));
+        }
+        self.shrinkage
+            .cross_validate(
+                &self.likelihood(),
+                &(folds, count),
+                penalties,
+                crate::CvRule::Minimum,
+                &self.settings(),
+            )
+            .map_err(in_matrix_terms)
+    }
+}

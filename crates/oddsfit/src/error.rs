@@ -1,0 +1,67 @@
+//! Errors, each of which names its culprit and a way out.
+
+use std::path::PathBuf;
+
+/// A result with this crate's [`Error`].
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Why there is no result. Messages spell options as the shell does: `--l1-ratio` is `.l1_ratio()`.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The options contradict one another, whatever the data.
+    #[error("{0}")]
+    Usage(String),
+    /// A table, a file or the formula is at fault.
+    #[error(transparent)]
+    Table(oddsfit_data::Error),
+    /// The data cannot answer what was asked.
+    #[error("{0}")]
+    Data(String),
+    /// The computation could not be finished.
+    #[error(transparent)]
+    Fit(oddsfit_core::Error),
+    /// A model file could not be read or written.
+    #[error("{}: {source}", path.display())]
+    Io {
+        /// The file.
+        path: PathBuf,
+        /// What the system said.
+        source: std::io::Error,
+    },
+    /// A file is not a whole model of a known format.
+    #[error("{0}")]
+    ModelFile(String),
+    /// The watcher asked to stop.
+    #[error("interrupted")]
+    Interrupted,
+}
+
+impl From<oddsfit_data::Error> for Error {
+    fn from(error: oddsfit_data::Error) -> Self {
+        match error {
+            oddsfit_data::Error::Interrupted => Self::Interrupted,
+            other => Self::Table(other),
+        }
+    }
+}
+
+impl From<oddsfit_core::Error> for Error {
+    fn from(error: oddsfit_core::Error) -> Self {
+        match error {
+            oddsfit_core::Error::Interrupted => Self::Interrupted,
+            other => Self::Fit(other),
+        }
+    }
+}
+
+impl From<oddsfit_kernels::Interrupted> for Error {
+    fn from(_: oddsfit_kernels::Interrupted) -> Self {
+        Self::Interrupted
+    }
+}
+
+/// Fails with a usage error if `wrong`.
+pub(crate) fn refuse(wrong: bool, message: &str) -> Result<()> {
+    if wrong { Err(Error::Usage(message.into())) } else { Ok(()) }
+}

@@ -1,0 +1,322 @@
+//! The course of a fit, from a specification and a table to a [`Fit`].
+
+use oddsfit_core::{Binary, Outcome, Status};
+use oddsfit_data::{Coefficient, Encoding, Frame, Source, Table};
+use oddsfit_kernels::Runtime;
+
+use crate::diagnosis::{Evidence, Subject, describe};
+use crate::error::Result;
+use crate::model::Fit;
+use crate::options::{Covariance, Family, Method};
+use crate::predictor::Predictor;
+use crate::prepare::Prepared;
+use crate::problem::{Problem, family};
+use crate::response::{baseline, score_order};
+use crate::spec::Spec;
+use crate::summary::{Separation, Summary, Term};
+use crate::unpenalized::Solved;
+use crate::{annotate, statistics, term_tests};
+
+impl Spec {
+    /// Fits the model to `table`.
+    pub fn fit(&self, table: &Table) -> Result<Fit> {
+        self.check()?;
+        let runtime = self.runtime();
+        let prepared = Prepared::new(self, table, &runtime)?;
+        let problem = &prepared.problem;
+        let mut summary = heading(self, problem)?;
+        let mut predictors = if self.is_shrunk() {
+            let family = family(self, summary.classes.len());
+            vec![crate::penalized::fit(
+                self,
+                &prepared,
+                &problem.likelihood(&problem.observed.outcome, &*family, &runtime),
+                &mut summary,
+            )?]
+        } else {
+            unpenalized(
+                self,
+                problem,
+                &runtime,
+                &|term| evidence(&prepared.encoding, &prepared.frame, term),
+                &mut summary,
+            )?
+        };
+        summary
+            .separated_rows
+            .iter_mut()
+            .flatten()
+            .for_each(|row| *row = prepared.frame.row(*row - 1) + 1);
+        annotate::with_table(self, &prepared, &mut summary);
+        annotate::with_prevalence(self, problem, &mut predictors[0], &mut summary)?;
+        annotate::with_odds_ratios(self, problem, &runtime, &mut summary)?;
+        let mut fit =
+            Fit { spec: self.without_watcher(), encoding: prepared.encoding, predictors, summary };
+        fit.summary.iia_test = self
+            .iia_test
+            .as_ref()
+            .map(|alternative| fit.independence_test(table, alternative, &runtime))
+            .transpose()?;
+        Ok(fit)
+    }
+
+    /// Fits a libsvm file's labels on all its features. Any formula is ignored.
+    pub fn fit_libsvm(&self, source: &Source) -> Result<Fit> {
+        self.check()?;
+        self.clone()
+            .formula(Self::LIBSVM_FORMULA)
+            .fit(&oddsfit_data::read_libsvm(source, &self.runtime())?)
+    }
+
+    /// Reads the columns that the model needs from a file, and fits it.
+    pub fn fit_file(&self, source: &Source) -> Result<Fit> {
+        self.fit(&source.read(&self.needs()?, &self.runtime())?)
+    }
+}
+
+/// What is known of a result before the fit.
+pub(crate) fn heading(spec: &Spec, problem: &Problem) -> Result<Summary> {
+    let (observed, family) = (&problem.observed, spec.chosen_family());
+    let events = || {
+        oddsfit_core::Dataset {
+            weights: problem.weights.as_deref(),
+            ..oddsfit_core::Dataset::new(&problem.design, &observed.outcome)
+        }
+        .class_totals(1)[0]
+    };
+    Ok(Summary {
+        family,
+        link: spec.chosen_link(),
+        method: Method::Mle,
+        formula: spec.formula.clone(),
+        outcome: observed.name.clone(),
+        positive: matches!(family, Family::Binary | Family::Conditional)
+            .then(|| observed.classes[1].clone()),
+        classes: observed.classes.clone(),
+        baseline: baseline(spec, &observed.name, &observed.classes)?
+            .map(|class| observed.classes[class].clone()),
+        n: problem.observations(),
+        events: (family == Family::Binary).then(events),
+        ..Summary::default()
+    })
+}
+
+impl Summary {
+    /// The place among the classes of each score's, and then of the baseline.
+    pub(crate) fn score_order(&self) -> Vec<usize> {
+        match self.family {
+            Family::Binary | Family::Conditional => vec![1],
+            _ => score_order(
+                self.classes.len(),
+                self.classes.iter().position(|class| Some(class) == self.baseline.as_ref()),
+            ),
+        }
+    }
+}
+
+/// A term without numbers for each of `parameters`, class after class and cut points last.
+pub(crate) fn blank_terms(
+    summary: &Summary,
+    coefficients: &[Coefficient],
+    scores: usize,
+    mut parameters: Vec<usize>,
+) -> Vec<(usize, Term)> {
+    let (order, classes) = (summary.score_order(), &summary.classes);
+    let term = |at: usize| match coefficients.get(at / scores) {
+        Some(coefficient) => Term::new(
+            coefficient.name.clone(),
+            (scores > 1 || summary.family == Family::Multinomial)
+                .then(|| classes[order[at % scores]].clone()),
+            Status::Finite,
+        ),
+        None => Term::new(classes[at - coefficients.len()..][..2].join("|"), None, Status::Finite),
+    };
+    parameters.sort_by_key(|at| at % scores);
+    parameters.into_iter().map(|at| (at, term(at))).collect()
+}
+
+/// Fits a model without a penalty. One with several labels is that many binary models, since each
+/// may be separated, and so need its own method.
+fn unpenalized(
+    spec: &Spec,
+    problem: &Problem,
+    runtime: &Runtime,
+    evidence: &dyn Fn(usize) -> Option<Evidence>,
+    summary: &mut Summary,
+) -> Result<Vec<Predictor>> {
+    let (observed, mut totals) = (&problem.observed, Totals::default());
+    if !matches!(summary.family, Family::OneVsRest | Family::Multilabel) {
+        let family = family(spec, observed.classes.len());
+        let solved =
+            Solved::new(spec, problem, &problem.likelihood(&observed.outcome, &*family, runtime))?;
+        return Ok(vec![report(spec, problem, solved, None, evidence, &mut totals, summary)?]);
+    }
+    let (binary, labels) = (Binary::new(spec.chosen_link()), observed.classes.len());
+    let fit_label = |label: usize| {
+        let outcome = Outcome::Flags(
+            (0..problem.design.rows())
+                .map(|row| observed.outcome.share(row, label, labels) as u8)
+                .collect(),
+        );
+        let solved = Solved::new(spec, problem, &problem.likelihood(&outcome, &binary, runtime))?;
+        report(spec, problem, solved, Some(label), evidence, &mut totals, summary)
+    };
+    (0..labels).map(fit_label).collect()
+}
+
+/// Sums over a model's labels.
+#[derive(Default)]
+pub(crate) struct Totals {
+    loss: f64,
+    null_loss: f64,
+    parameters: usize,
+}
+
+/// Adds one solved likelihood, that of `label` if there are several, to `summary`.
+pub(crate) fn report(
+    spec: &Spec,
+    problem: &Problem,
+    mut solved: Solved,
+    label: Option<usize>,
+    evidence: &dyn Fn(usize) -> Option<Evidence>,
+    totals: &mut Totals,
+    summary: &mut Summary,
+) -> Result<Predictor> {
+    let (observed, class) = (&problem.observed, label.map(|label| summary.classes[label].clone()));
+    solved.add_covariance(spec, problem)?;
+    solved.add_correction(spec)?;
+    let (estimate, likelihood) = (&solved.estimate, solved.estimate.likelihood());
+    let mut blanks = blank_terms(
+        summary,
+        &problem.columns.coefficients,
+        solved.predictor.scores,
+        (0..solved.statuses.len()).collect(),
+    );
+    let order: Vec<usize> = blanks.iter().map(|blank| blank.0).collect();
+    blanks.sort_by_key(|blank| blank.0);
+    let mut terms: Vec<Term> = blanks
+        .into_iter()
+        .map(|(_, term)| Term { class: term.class.or(class.clone()), ..term })
+        .collect();
+    let misleading = solved.infer(spec, problem, &mut terms)?;
+    match spec.chosen_method() {
+        Method::Exact => {
+            summary.terms = term_tests::exact(spec, problem, likelihood, &solved.statuses)?
+        }
+        _ => summary.terms.extend(order.into_iter().map(|at| terms[at].clone())),
+    }
+
+    let classes = if label.is_some() { vec![1] } else { summary.score_order() };
+    let class_of = |row: usize| {
+        label.map_or_else(
+            || observed.class_of(row, &classes),
+            |label| Some(observed.outcome.share(row, label, observed.classes.len()) as usize),
+        )
+    };
+    let phrases = match (&class, summary.family) {
+        (Some(class), Family::Multilabel) => vec![format!("no {class}"), class.clone()],
+        (Some(class), _) => vec![
+            format!("{} other than {class}", observed.name),
+            format!("{} = {class}", observed.name),
+        ],
+        (None, _) if observed.trials.is_some() => {
+            observed.classes.iter().map(|class| format!("only {class}")).collect()
+        }
+        (None, _) => {
+            observed.classes.iter().map(|class| format!("{} = {class}", observed.name)).collect()
+        }
+    };
+    let diagnosis = describe(problem, &solved, &Subject { phrases, class_of: &class_of, evidence });
+    annotate::with_method(spec, &solved, class.as_deref(), diagnosis, &misleading, summary);
+    let kind = solved.separation.as_ref().map_or(Separation::None, |found| {
+        if found.complete { Separation::Complete } else { Separation::QuasiComplete }
+    });
+    summary.separation = summary.separation.max(Some(kind));
+    summary.n_separated_rows = label.is_none().then_some(0);
+    if let (Some(separation), None) = (&solved.separation, label) {
+        summary.n_separated_rows = Some(separation.rows.len());
+        summary.separated_rows =
+            Some(separation.rows.iter().take(1000).map(|row| row + 1).collect());
+    }
+
+    let complete_limit = kind == Separation::Complete && solved.method == Method::Mle;
+    totals.loss += if complete_limit { 0.0 } else { estimate.loss() };
+    totals.null_loss += statistics::null_loss(likelihood)?;
+    totals.parameters += likelihood.free_parameters();
+    statistics::fill(summary, problem, totals.loss, totals.null_loss, Some(totals.parameters));
+    if summary.family == Family::Binary {
+        let (chi_square, df) =
+            (estimate.pearson_chi_square()?, summary.n - totals.parameters as f64);
+        (summary.pearson_chi2, summary.df_residual) =
+            (crate::summary::finite(chi_square), Some(df));
+        summary.pearson_dispersion =
+            summary.pearson_chi2.filter(|_| df > 0.0).map(|chi_square| chi_square / df);
+    }
+    let with_prior = Some(summary.log_likelihood + estimate.loss() - estimate.value())
+        .filter(|_| label.is_none());
+    summary.penalized_log_likelihood = with_prior.filter(|_| solved.method == Method::Firth);
+    summary.log_posterior = with_prior.filter(|_| solved.method == Method::Cauchy);
+    if spec.lr_tests == Some(true) {
+        let named = |mut test: crate::summary::Test| {
+            test.name =
+                class.as_ref().map_or(test.name.clone(), |class| format!("{class}/{}", test.name));
+            test
+        };
+        summary
+            .lr_tests
+            .get_or_insert_default()
+            .extend(term_tests::likelihood_ratios(spec, problem, &solved)?.into_iter().map(named));
+    }
+    if spec.proportional_odds_test == Some(true) {
+        summary.proportional_odds_test =
+            Some(term_tests::proportional_odds(spec, problem, &solved)?);
+    }
+    summary.method = match spec.chosen_method() {
+        Method::Exact => Method::Exact,
+        _ if solved.method == Method::Mle => summary.method,
+        _ => solved.method,
+    };
+    if summary.method != Method::Exact && (summary.ci.is_none() || solved.method == summary.method)
+    {
+        (summary.ci, summary.covariance) =
+            (Some(solved.chosen_ci(spec)), Some(spec.chosen_covariance()));
+    }
+    summary.n_clusters = problem
+        .clusters
+        .as_ref()
+        .map(|clusters| clusters.1)
+        .filter(|_| summary.covariance == Some(Covariance::Cluster));
+    summary.correction = solved.chosen_correction(spec).or(summary.correction);
+    let passes = summary.convergence.passes + estimate.convergence.passes;
+    summary.convergence = oddsfit_core::Convergence {
+        passes,
+        gap: summary.convergence.gap.max(estimate.convergence.gap),
+        ..estimate.convergence.clone()
+    };
+    Ok(solved.predictor)
+}
+
+/// A term that is made of factors, as its rows' combinations of levels.
+fn evidence(encoding: &Encoding, frame: &Frame, term: usize) -> Option<Evidence> {
+    let (mut cells, mut factors) = (vec![0u32; frame.count()], Vec::new());
+    for variable in
+        encoding.terms[term].variables.iter().map(|&variable| &encoding.variables[variable])
+    {
+        let levels = variable.levels()?.to_vec();
+        let codes =
+            frame.labels(&variable.source).ok()?.recoded(&levels, &variable.name, frame).ok()?;
+        for (cell, code) in cells.iter_mut().zip(codes.iter()) {
+            *cell = cell.checked_mul(levels.len() as u32)?.checked_add(*code)?;
+        }
+        factors.push((variable.name.clone(), levels));
+    }
+    let phrase = move |mut cell: u32| {
+        let mut parts = Vec::new();
+        for (name, levels) in factors.iter().rev() {
+            parts.insert(0, format!("{name} = {}", levels[cell as usize % levels.len()]));
+            cell /= levels.len() as u32;
+        }
+        parts.join(" and ")
+    };
+    Some(Evidence::Groups(cells, Box::new(phrase)))
+}

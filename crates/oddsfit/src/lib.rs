@@ -1,0 +1,66 @@
+//! Logistic regression that reaches the true optimum without tuning, or says why there is none.
+//!
+//! A [`Spec`] is a formula with options. Fitted to a [`Table`] or a file, it gives a [`Fit`], which
+//! prints as an odds-ratio table, predicts, and saves. For plain matrices, see [`arrays`].
+//!
+//! ```
+//! use oddsfit::{Spec, Table};
+//!
+//! let dose = [1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0];
+//! let table = Table::new()
+//!     .numbers("dose", &dose[..])
+//!     .labels("cured", ["no", "no", "yes", "no", "yes", "no", "yes", "yes"]);
+//! let fit = Spec::new("cured ~ dose").fit(&table)?;
+//! println!("{fit}");
+//!
+//! // The data are symmetric about a dose of 4.5.
+//! let halfway = fit.predict(&Table::new().numbers("dose", vec![4.5]))?;
+//! assert!((halfway.probabilities[0][0] - 0.5).abs() < 1e-12);
+//! # Ok::<(), oddsfit::Error>(())
+//! ```
+
+mod annotate;
+pub mod arrays;
+mod choice;
+mod contrast;
+mod diagnosis;
+mod diagnostics;
+mod effects;
+mod error;
+mod fitting;
+mod model;
+mod options;
+mod penalized;
+mod predict;
+mod predictor;
+mod prepare;
+mod problem;
+mod render;
+mod response;
+mod scoring;
+mod shrinkage;
+mod spec;
+mod statistics;
+mod strata;
+mod summary;
+mod term_tests;
+mod unpenalized;
+
+pub use choice::{Elasticity, Shares};
+pub use contrast::{Contrast, Contrasts, Ratio};
+pub use diagnostics::{Diagnostics, Inflation};
+pub use effects::{Effect, Effects};
+pub use error::{Error, Result};
+pub use model::{Fit, write_atomically};
+pub use oddsfit_core::{Convergence, Link, Solver, Status};
+pub use oddsfit_data::{
+    Column, Decimal, Labels, LevelOrder, Needs, ReadOptions, Source, Table, Twins, read_libsvm,
+};
+pub use oddsfit_kernels::{Progress, Runtime, Watcher};
+pub use options::{Ci, Correction, Covariance, CvRule, Family, Method, Penalty, Unit};
+pub use predict::Predictions;
+pub use spec::Spec;
+pub use summary::{
+    CrossValidation, Dropped, ExactTest, Inferred, Interval, PseudoR2, Separation, Summary, Term,
+    Test,
+};

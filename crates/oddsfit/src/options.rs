@@ -1,0 +1,141 @@
+//! The values that options can take.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+/// The kind of outcome.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Family {
+    /// Two labels, or `cbind(successes, failures)`.
+    #[default]
+    Binary,
+    /// One of several classes, or `cbind` of each class's count or share.
+    Multinomial,
+    /// One of several classes, each against all the others.
+    OneVsRest,
+    /// `cbind` of several yes-or-no outcomes.
+    Multilabel,
+    /// One of several ordered levels.
+    Ordinal,
+    /// Cases within matched sets, or choices within choice sets.
+    Conditional,
+}
+
+/// How coefficients are estimated without a penalty.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Method {
+    /// Maximum likelihood where that exists, and else Firth's fit.
+    #[default]
+    Auto,
+    /// Maximum likelihood, or its limit.
+    Mle,
+    /// Firth's penalized likelihood.
+    Firth,
+    /// The posterior mode under Cauchy priors.
+    Cauchy,
+    /// Exact conditional inference.
+    Exact,
+}
+
+/// How 95% intervals are found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Ci {
+    /// From the standard error.
+    Wald,
+    /// From the profile likelihood.
+    Profile,
+}
+
+/// Where standard errors come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Covariance {
+    /// The inverse information.
+    Model,
+    /// The sandwich.
+    Hc0,
+    /// The sandwich times n/(n − k).
+    Hc1,
+    /// The sandwich with each row's score divided by one minus its leverage.
+    Hc3,
+    /// The sandwich of cluster sums, times G/(G − 1).
+    Cluster,
+}
+
+/// How Firth's fit predicts (Puhr et al., 2017).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Correction {
+    /// With its own coefficients, which overstate rare events.
+    None,
+    /// With the intercept refitted by maximum likelihood.
+    Flic,
+    /// With all coefficients refitted to the data plus Firth's pseudo-rows and their indicator.
+    Flac,
+}
+
+/// Which penalty cross-validation picks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum CvRule {
+    /// The one with the least deviance.
+    #[default]
+    #[serde(rename = "min")]
+    Minimum,
+    /// The largest within one standard error of that.
+    #[serde(rename = "1se")]
+    OneStandardError,
+}
+
+macro_rules! number_or_word {
+    ($(#[$doc:meta])* $name:ident, $word:literal, $(#[$word_doc:meta])* $variant:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+        #[serde(expecting = "a number, or its one special word")]
+        pub enum $name {
+            $(#[$word_doc])*
+            #[serde(rename = $word)]
+            $variant,
+            /// This number.
+            #[serde(untagged)]
+            Value(f64),
+        }
+
+        impl From<f64> for $name {
+            fn from(value: f64) -> Self {
+                Self::Value(value)
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = String;
+
+            fn from_str(text: &str) -> Result<Self, String> {
+                let number = || text.parse().map(Self::Value).map_err(|_| format!("give a number or `{}`", $word));
+                if text == $word { Ok(Self::$variant) } else { number() }
+            }
+        }
+    };
+}
+
+number_or_word!(
+    /// The strength λ of a penalty.
+    Penalty, "cv",
+    /// Chosen by cross-validation.
+    Cv
+);
+number_or_word!(
+    /// The change in a term that an odds ratio is for.
+    Unit, "sd",
+    /// One sample standard deviation.
+    Deviation
+);
+
+/// An option's value as users type it.
+pub(crate) fn word(value: impl Serialize) -> impl fmt::Display {
+    serde_json::to_string(&value).unwrap_or_default().replace('"', "")
+}

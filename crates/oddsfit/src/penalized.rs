@@ -1,0 +1,172 @@
+//! Penalized fits of a formula.
+
+use oddsfit_core::{Likelihood, Settings, Status};
+
+use crate::error::{Error, Result};
+use crate::fitting::blank_terms;
+use crate::options::{CvRule, Penalty};
+use crate::predictor::{Places, Predictor, value_of};
+use crate::prepare::Prepared;
+use crate::problem::Problem;
+use crate::shrinkage::{Shrinkage, fit_at};
+use crate::spec::Spec;
+use crate::statistics;
+use crate::summary::Summary;
+
+/// Beyond this many columns, full precision is no longer cheap.
+const WIDE: usize = 1_000;
+
+fn shrinkage(spec: &Spec, problem: &Problem) -> Result<Shrinkage> {
+    let (columns, width) = (&problem.columns, problem.design.width());
+    let mut shrinkage =
+        Shrinkage::new(width, spec.l1_ratio.unwrap_or(0.0), spec.standardize.unwrap_or(true));
+    for (name, &factor) in spec.penalty_factors.iter().flatten() {
+        columns
+            .named(name, "--penalty-factors")?
+            .into_iter()
+            .for_each(|at| shrinkage.factors[columns.coefficients[at].column] = factor);
+    }
+    for (side, (limits, option)) in
+        [(&spec.lower, "--lower"), (&spec.upper, "--upper")].into_iter().enumerate()
+    {
+        for (name, &limit) in limits.iter().flatten() {
+            let bounds = shrinkage
+                .bounds
+                .get_or_insert_with(|| vec![[f64::NEG_INFINITY, f64::INFINITY]; width]);
+            columns
+                .named(name, option)?
+                .into_iter()
+                .for_each(|at| bounds[columns.coefficients[at].column][side] = limit);
+        }
+    }
+    Ok(shrinkage)
+}
+
+/// Each row's fold: as given, or drawn so that clusters and strata stay whole and classes are spread evenly.
+fn folds(spec: &Spec, prepared: &Prepared) -> Result<(Vec<u32>, usize)> {
+    let (problem, rows) = (&prepared.problem, prepared.frame.count());
+    let grouping = spec.cluster.as_ref().or(spec.strata.as_ref());
+    let folds = match (&spec.folds, grouping) {
+        (Some(name), _) => prepared.frame.groups(name)?,
+        (None, grouping) => {
+            let (groups, count) = grouping.map_or_else(
+                || Ok(((0..rows as u32).collect(), rows)),
+                |name| prepared.frame.groups(name),
+            )?;
+            let mut order: Vec<usize> = (0..count).collect();
+            fastrand::Rng::with_seed(spec.seed.unwrap_or(0)).shuffle(&mut order);
+            if grouping.is_none() {
+                let classes = Vec::from_iter(0..problem.observed.width(rows));
+                order.sort_by_cached_key(|&row| problem.observed.class_of(row, &classes));
+            }
+            let (wanted, mut fold_of) = (spec.cv_folds.unwrap_or(10).min(count), vec![0; count]);
+            order
+                .into_iter()
+                .enumerate()
+                .for_each(|(turn, group)| fold_of[group] = (turn % wanted) as u32);
+            (groups.iter().map(|&group| fold_of[group as usize]).collect(), wanted)
+        }
+    };
+    // A class that one fold holds all of has no finite intercept in the other folds' fit.
+    let (width, outcome) = (problem.observed.width(rows), &problem.observed.outcome);
+    let holds = |row: usize, class: usize| {
+        if width == 1 {
+            outcome.share(row, 0, 1) != (1 - class) as f64
+        } else {
+            outcome.share(row, class, width) > 0.0
+        }
+    };
+    let spread = |class: usize| {
+        let mut own = (0..rows).filter(|&row| holds(row, class)).map(|row| folds.0[row]);
+        own.next().is_some_and(|first| own.any(|fold| fold != first))
+    };
+    match (0..width.max(2)).find(|&class| !spread(class)) {
+        Some(class) => Err(Error::Data(format!(
+            "all rows with `{}` are in one fold, so it cannot be cross-validated; merge that class, change the folds, or give `--penalty` a number",
+            problem.observed.classes[class]
+        ))),
+        None => Ok(folds),
+    }
+}
+
+pub(crate) fn fit(
+    spec: &Spec,
+    prepared: &Prepared,
+    likelihood: &Likelihood,
+    summary: &mut Summary,
+) -> Result<Predictor> {
+    let (problem, shrinkage) = (&prepared.problem, shrinkage(spec, &prepared.problem)?);
+    let mut settings = spec.settings();
+    if likelihood.columns().len() > WIDE {
+        settings.tolerance = 1e-12;
+    }
+    shrinkage.check_free_columns(
+        likelihood,
+        spec.penalty.is_some_and(|penalty| penalty != Penalty::Value(0.0)),
+    )?;
+    let strength = match spec.penalty.unwrap_or(Penalty::Value(0.0)) {
+        Penalty::Value(strength) => strength,
+        Penalty::Cv => {
+            let mut penalties = spec
+                .penalties
+                .clone()
+                .map_or_else(|| shrinkage.default_penalties(likelihood, &settings), Ok)?;
+            penalties.sort_by(|a, b| b.total_cmp(a));
+            let judging = Settings {
+                tolerance: if likelihood.data.rows() * likelihood.columns().len() > 1_000_000 {
+                    1e-9
+                } else {
+                    settings.tolerance
+                },
+                ..settings
+            };
+            let cv = summary.cv.insert(shrinkage.cross_validate(
+                likelihood,
+                &folds(spec, prepared)?,
+                penalties,
+                spec.cv_rule.unwrap_or_default(),
+                &judging,
+            )?);
+            if cv.rule == CvRule::Minimum { cv.penalty_min } else { cv.penalty_1se }
+        }
+    };
+    let (varying, penalty) = shrinkage.on(likelihood)?;
+    let fit = fit_at(&varying, &penalty, strength, None, &settings)?;
+    if !fit.convergence.converged {
+        return Err(oddsfit_core::Error::NotConverged { what: "the penalized fit" }.into());
+    }
+
+    let (coefficients, scores) = (&problem.columns.coefficients, likelihood.family.scores());
+    let places =
+        Places::new(coefficients, problem.design.width(), scores, likelihood.family.cuts());
+    let predictor = Predictor::new(scores, problem.centres(), places.gather(&fit.at));
+    let mut kept = vec![false; problem.design.width()];
+    varying.columns().iter().for_each(|&column| kept[column] = true);
+    let slope = |at: usize| coefficients.get(at / scores).and_then(|coefficient| coefficient.term);
+    let listed = (0..predictor.estimates.len()).filter(|&at| {
+        predictor.estimates[at] != 0.0
+            || slope(at).is_none_or(|term| !problem.columns.terms[term].sparse)
+    });
+    for (at, mut term) in blank_terms(summary, coefficients, scores, listed.collect()) {
+        match coefficients.get(at / scores) {
+            Some(coefficient) if !kept[coefficient.column] => term.status = Status::Aliased,
+            _ => {
+                term.estimate = Some(value_of(
+                    &predictor.function(at, prepared.encoding.intercept),
+                    &predictor.estimates,
+                ))
+            }
+        }
+        summary.terms.push(term);
+    }
+    statistics::fill(summary, problem, fit.loss, statistics::null_loss(likelihood)?, None);
+    summary.n_nonzero = Some(
+        (0..predictor.estimates.len())
+            .filter(|&at| slope(at).is_some() && predictor.estimates[at] != 0.0)
+            .count(),
+    );
+    (summary.penalty, summary.l1_ratio) = (Some(strength), Some(shrinkage.l1_ratio));
+    summary.objective = Some(fit.value / likelihood.data.total_weight());
+    summary.convergence = fit.convergence;
+    Ok(predictor)
+}

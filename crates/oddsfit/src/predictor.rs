@@ -1,0 +1,159 @@
+//! Fitted parameters as a model keeps them.
+//!
+//! They are the coefficients of centred columns. On the user's scale, the variance of a prediction
+//! from a column far from zero would be a difference of huge numbers.
+
+use faer::Mat;
+use oddsfit_data::Coefficient;
+use serde::{Deserialize, Serialize};
+
+/// A linear function of the parameters, as places and factors.
+pub(crate) type Function = Vec<(usize, f64)>;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Predictor {
+    /// The number of scores in a row.
+    pub scores: usize,
+    /// What is subtracted from each coefficient's column.
+    pub centres: Vec<f64>,
+    /// Each coefficient's values for all scores, side by side, and then any cut points.
+    pub estimates: Vec<f64>,
+    /// What predictions use instead, after FLIC or FLAC.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub corrected: Option<Vec<f64>>,
+    /// The rows of the lower triangle of the estimates' covariance.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub covariance: Option<Vec<Vec<f64>>>,
+    /// Directions in which separated data leave the estimates unbounded.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unbounded: Vec<Vec<f64>>,
+}
+
+/// Where each of a predictor's parameters lies among those of the design.
+pub(crate) struct Places {
+    places: Vec<usize>,
+    dimension: usize,
+}
+
+impl Places {
+    pub fn new(coefficients: &[Coefficient], width: usize, scores: usize, cuts: usize) -> Self {
+        let slopes = coefficients
+            .iter()
+            .flat_map(|coefficient| coefficient.column * scores..(coefficient.column + 1) * scores);
+        Self {
+            places: slopes.chain(width * scores..width * scores + cuts).collect(),
+            dimension: width * scores + cuts,
+        }
+    }
+
+    pub fn gather(&self, values: &[f64]) -> Vec<f64> {
+        self.places.iter().map(|&place| values[place]).collect()
+    }
+
+    pub fn scatter(&self, values: impl IntoIterator<Item = (usize, f64)>) -> Vec<f64> {
+        let mut all = vec![0.0; self.dimension];
+        values.into_iter().for_each(|(at, value)| all[self.places[at]] += value);
+        all
+    }
+
+    pub fn gather_triangle(&self, matrix: &Mat<f64>) -> Vec<Vec<f64>> {
+        self.places
+            .iter()
+            .enumerate()
+            .map(|(at, &row)| {
+                self.places[..=at].iter().map(|&column| matrix[(column, row)]).collect()
+            })
+            .collect()
+    }
+
+    pub fn scatter_triangle(&self, triangle: &[Vec<f64>]) -> Mat<f64> {
+        let mut matrix = Mat::zeros(self.dimension, self.dimension);
+        for (line, &row) in triangle.iter().zip(&self.places) {
+            for (&value, &column) in line.iter().zip(&self.places) {
+                (matrix[(row, column)], matrix[(column, row)]) = (value, value);
+            }
+        }
+        matrix
+    }
+}
+
+impl Predictor {
+    pub fn new(scores: usize, centres: Vec<f64>, estimates: Vec<f64>) -> Self {
+        Self {
+            scores,
+            centres,
+            estimates,
+            corrected: None,
+            covariance: None,
+            unbounded: Vec::new(),
+        }
+    }
+
+    pub fn first_cut(&self) -> usize {
+        self.centres.len() * self.scores
+    }
+
+    pub fn cuts(&self) -> usize {
+        self.estimates.len() - self.first_cut()
+    }
+
+    pub fn for_prediction(&self) -> &[f64] {
+        self.corrected.as_deref().unwrap_or(&self.estimates)
+    }
+
+    /// Parameter `at` on the user's scale. Centring moves only the intercepts and the cut points.
+    pub fn function(&self, at: usize, intercept: bool) -> Function {
+        let (score, sign) = match at {
+            _ if at >= self.first_cut() => (0, 1.0),
+            _ if intercept && at < self.scores => (at, -1.0),
+            _ => return vec![(at, 1.0)],
+        };
+        let shifts = self.centres.iter().enumerate().filter(|(_, centre)| **centre != 0.0);
+        std::iter::once((at, 1.0))
+            .chain(
+                shifts.map(|(coefficient, centre)| {
+                    (coefficient * self.scores + score, sign * centre)
+                }),
+            )
+            .collect()
+    }
+
+    /// The covariance of two functions of the estimates.
+    pub fn covariance_of(&self, first: &Function, second: &Function) -> Option<f64> {
+        let triangle = self.covariance.as_ref()?;
+        Some(
+            first
+                .iter()
+                .map(|&(i, a)| {
+                    a * second.iter().map(|&(j, b)| b * triangle[i.max(j)][i.min(j)]).sum::<f64>()
+                })
+                .sum(),
+        )
+    }
+
+    /// The variance of a function of the estimates that has this `gradient`, or NaN without a covariance.
+    pub fn variance_along(&self, gradient: &[f64]) -> f64 {
+        let share = |(at, line): (usize, &Vec<f64>)| {
+            gradient[at]
+                * (2.0 * oddsfit_kernels::dot(&line[..at], gradient) + line[at] * gradient[at])
+        };
+        self.covariance.as_ref().map_or(f64::NAN, |triangle| {
+            triangle.iter().enumerate().map(share).sum::<f64>().max(0.0)
+        })
+    }
+
+    /// Whether its sizes agree with one another and with a model's, as a loaded one's must.
+    pub fn fits(&self, coefficients: usize, scores: usize, cuts: usize) -> bool {
+        let size = coefficients * scores + cuts;
+        (self.scores, self.centres.len(), self.estimates.len()) == (scores, coefficients, size)
+            && self.corrected.iter().chain(&self.unbounded).all(|values| values.len() == size)
+            && self
+                .covariance
+                .as_ref()
+                .is_none_or(|triangle| triangle.iter().map(Vec::len).eq(1..=size))
+    }
+}
+
+pub(crate) fn value_of(function: &Function, parameters: &[f64]) -> f64 {
+    function.iter().map(|&(at, factor)| factor * parameters[at]).sum()
+}

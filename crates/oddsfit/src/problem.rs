@@ -1,0 +1,157 @@
+//! What every fit starts from, whether it came from a formula or from arrays.
+
+use std::borrow::Cow;
+
+use oddsfit_core::{Binary, Conditional, Dataset, Likelihood, Multinomial, Ordinal, Outcome};
+use oddsfit_data::{Coefficient, Encoding};
+use oddsfit_kernels::{Design, Runtime};
+
+use crate::error::{Error, Result};
+use crate::options::Family;
+use crate::response::Observed;
+use crate::spec::Spec;
+
+/// The named columns of a model.
+pub(crate) struct Columns {
+    pub coefficients: Vec<Coefficient>,
+    pub terms: Vec<TermOutline>,
+}
+
+pub(crate) struct TermOutline {
+    pub name: String,
+    /// The terms that contain it.
+    pub within: Vec<usize>,
+    pub sparse: bool,
+}
+
+impl Columns {
+    pub fn of(encoding: &Encoding) -> Self {
+        let interactions: Vec<usize> = (0..encoding.terms.len())
+            .filter(|&term| encoding.terms[term].variables.len() > 1)
+            .collect();
+        let outline = |term: &oddsfit_data::Term| TermOutline {
+            name: encoding.term_name(term),
+            within: interactions
+                .iter()
+                .rev()
+                .copied()
+                .take_while(|&other| encoding.terms[other].variables.len() > term.variables.len())
+                .filter(|&other| encoding.terms[other].contains(term))
+                .collect(),
+            sparse: encoding.variables[term.variables[0]].is_sparse(),
+        };
+        Self {
+            coefficients: encoding.coefficients(),
+            terms: encoding.terms.iter().map(outline).collect(),
+        }
+    }
+
+    /// The design's columns, in formula order.
+    pub fn all(&self) -> Vec<usize> {
+        self.coefficients.iter().map(|coefficient| coefficient.column).collect()
+    }
+
+    /// The places of the coefficients that `name` means for `option`: a whole term's, or one.
+    pub fn named(&self, name: &str, option: &str) -> Result<Vec<usize>> {
+        let slopes: Vec<usize> = (0..self.coefficients.len())
+            .filter(|&at| self.coefficients[at].term.is_some())
+            .collect();
+        let mut names: Vec<String> = self.terms.iter().map(|term| term.name.clone()).collect();
+        // A plain number is both a term and a coefficient, and must not look like two choices.
+        let parts: Vec<usize> = slopes
+            .iter()
+            .copied()
+            .filter(|&at| {
+                self.coefficients[at]
+                    .term
+                    .is_some_and(|term| names[term] != self.coefficients[at].name)
+            })
+            .collect();
+        names.extend(parts.iter().map(|&at| self.coefficients[at].name.clone()));
+        let found = oddsfit_data::find_name(&names, name).map_err(|hint| {
+            Error::Data(format!("the model has no term `{name}` for `{option}`; {hint}"))
+        })?;
+        Ok(match found.checked_sub(self.terms.len()) {
+            Some(part) => vec![parts[part]],
+            None => {
+                slopes.into_iter().filter(|&at| self.coefficients[at].term == Some(found)).collect()
+            }
+        })
+    }
+}
+
+pub(crate) struct Problem<'a> {
+    pub design: Design<'a>,
+    pub columns: Columns,
+    pub observed: Observed,
+    /// Each row's weight in the likelihood.
+    pub weights: Option<Cow<'a, [f64]>>,
+    /// How many independent rows each stands for.
+    pub repeats: Option<Cow<'a, [f64]>>,
+    pub offset: Option<Cow<'a, [f64]>>,
+    pub strata: Option<Vec<usize>>,
+    /// Each row's cluster, and their number.
+    pub clusters: Option<(Vec<u32>, usize)>,
+}
+
+/// The likelihood of all of a model's outcomes at once.
+pub(crate) fn family(spec: &Spec, classes: usize) -> Box<dyn oddsfit_core::Family> {
+    let link = spec.chosen_link();
+    match spec.chosen_family() {
+        Family::Binary => Box::new(Binary::new(link)),
+        Family::OneVsRest | Family::Multilabel => Box::new(Binary { link, labels: classes }),
+        Family::Multinomial => Box::new(Multinomial {
+            classes,
+            symmetric: spec.is_shrunk(),
+            smoothing: spec.label_smoothing.unwrap_or(0.0),
+        }),
+        Family::Ordinal => Box::new(Ordinal { link, levels: classes }),
+        Family::Conditional => Box::new(Conditional),
+    }
+}
+
+impl Problem<'_> {
+    pub fn likelihood<'b>(
+        &'b self,
+        outcome: &'b Outcome,
+        family: &'b dyn oddsfit_core::Family,
+        runtime: &Runtime,
+    ) -> Likelihood<'b> {
+        let data = Dataset {
+            design: &self.design,
+            outcome,
+            weights: self.weights.as_deref(),
+            offset: self.offset.as_deref(),
+            strata: self.strata.as_deref(),
+        };
+        Likelihood::new(data, family, &self.columns.all(), runtime.clone())
+    }
+
+    pub fn repeats_of(&self, row: usize) -> f64 {
+        self.repeats.as_ref().map_or(1.0, |repeats| repeats[row])
+    }
+
+    /// The number of rows, each counted by its frequency.
+    pub fn observations(&self) -> f64 {
+        self.repeats.as_deref().map_or(self.design.rows() as f64, oddsfit_kernels::sum)
+    }
+
+    /// The number of independent units: strata if there are any, else rows.
+    pub fn units(&self) -> f64 {
+        self.strata.as_ref().map_or_else(
+            || self.observations(),
+            |starts| starts.windows(2).map(|bounds| self.repeats_of(bounds[0])).sum(),
+        )
+    }
+
+    /// What the design subtracts from each coefficient's column.
+    pub fn centres(&self) -> Vec<f64> {
+        self.columns
+            .coefficients
+            .iter()
+            .map(|coefficient| {
+                *self.design.centres().get(coefficient.column.wrapping_sub(1)).unwrap_or(&0.0)
+            })
+            .collect()
+    }
+}

@@ -1,0 +1,235 @@
+//! The elastic net on the user's scale, and its cross-validation.
+
+use oddsfit_core::{Dataset, Likelihood, Penalty, Settings, Shrunk};
+
+use crate::error::{Error, Result};
+use crate::options::CvRule;
+use crate::summary::CrossValidation;
+
+/// The values of λ on a default path.
+const PATH_LENGTH: usize = 60;
+
+/// λ (α |β|₁ + ½ (1 − α) |β|²) on the mean loss, apart from its strength λ.
+pub(crate) struct Shrinkage {
+    pub l1_ratio: f64,
+    pub standardize: bool,
+    /// Each design column's multiplier, which is 0 for the intercept.
+    pub factors: Vec<f64>,
+    pub bounds: Option<Vec<[f64; 2]>>,
+}
+
+/// The rows that fit and the rows that judge, as weights.
+pub(crate) struct Split {
+    pub train: Vec<f64>,
+    pub test: Vec<f64>,
+}
+
+/// A fit without some rows, judged on them.
+pub(crate) struct Held<T> {
+    pub mean_loss: f64,
+    pub accuracy: f64,
+    pub weight: f64,
+    pub kept: T,
+}
+
+impl Shrinkage {
+    pub fn new(width: usize, l1_ratio: f64, standardize: bool) -> Self {
+        Self {
+            l1_ratio,
+            standardize,
+            factors: (0..width).map(|column| f64::from(column > 0)).collect(),
+            bounds: None,
+        }
+    }
+
+    /// The penalty on the summed loss of these rows, and their model without its constant columns.
+    pub fn on<'a>(&self, likelihood: &Likelihood<'a>) -> Result<(Likelihood<'a>, Penalty)> {
+        let (mut likelihood, total) = (likelihood.clone(), likelihood.data.total_weight());
+        let mut scales = vec![1.0; self.factors.len()];
+        if self.standardize {
+            scales = likelihood.spreads()?.iter().map(|spread| spread.deviation).collect();
+            let varying: Vec<usize> = likelihood
+                .columns()
+                .iter()
+                .copied()
+                .filter(|&column| column == 0 || scales[column] > 0.0)
+                .collect();
+            likelihood =
+                Likelihood::new(likelihood.data, likelihood.family, &varying, likelihood.runtime);
+        }
+        let weights = |share: f64, power: i32| {
+            self.factors
+                .iter()
+                .zip(&scales)
+                .map(|(factor, scale)| total * share * factor * scale.powi(power))
+                .collect()
+        };
+        Ok((
+            likelihood,
+            Penalty {
+                lasso: weights(self.l1_ratio, 1),
+                ridge: weights(1.0 - self.l1_ratio, 2),
+                bounds: self.bounds.clone(),
+            },
+        ))
+    }
+
+    /// Refuses a model whose unpenalized columns separate the outcomes, since it has no optimum.
+    pub fn check_free_columns(&self, likelihood: &Likelihood, penalized: bool) -> Result<()> {
+        let free: Vec<usize> = likelihood
+            .columns()
+            .iter()
+            .copied()
+            .filter(|&column| !penalized || self.factors[column] == 0.0)
+            .collect();
+        if free.iter().any(|&column| column > 0) && likelihood.separated_by(&free)? {
+            return Err(Error::Data("the unpenalized terms separate the outcomes, so their estimates may be infinite; give every term some penalty".into()));
+        }
+        Ok(())
+    }
+
+    /// Values of λ, evenly spaced in their logs, from the one that empties a lasso downwards.
+    pub fn default_penalties(
+        &self,
+        likelihood: &Likelihood,
+        settings: &Settings,
+    ) -> Result<Vec<f64>> {
+        let as_lasso = Self {
+            l1_ratio: 1.0,
+            standardize: self.standardize,
+            factors: self.factors.clone(),
+            bounds: self.bounds.clone(),
+        };
+        let (likelihood, penalty) = as_lasso.on(likelihood)?;
+        let emptying = likelihood.strength_of_empty_model(&penalty, settings)?.max(1e-12);
+        let least = emptying
+            * if likelihood.data.rows() > likelihood.columns().len() { 1e-4 } else { 1e-2 };
+        // No ridge empties a model, so its path starts where one with a trace of lasso would.
+        let greatest = emptying / self.l1_ratio.max(1e-3);
+        Ok((0..PATH_LENGTH)
+            .map(|step| greatest * (least / greatest).powf(step as f64 / (PATH_LENGTH - 1) as f64))
+            .collect())
+    }
+
+    /// For each split, the path that `penalties` gives for its training weight, judged on its test
+    /// rows. Splits run side by side, and share the one design.
+    pub fn held_out<T: Send>(
+        &self,
+        likelihood: &Likelihood,
+        splits: usize,
+        split: impl Fn(usize) -> Split + Sync,
+        penalties: impl Fn(f64) -> Vec<f64> + Sync,
+        settings: &Settings,
+        keep: impl Fn(Shrunk, f64) -> T + Sync,
+    ) -> Result<Vec<Vec<Held<T>>>> {
+        let run = |index: usize, base: &Likelihood| {
+            let (Split { train, test }, mut results) = (split(index), Vec::new());
+            let on = |weights| {
+                Likelihood::new(
+                    Dataset { weights: Some(weights), ..base.data },
+                    base.family,
+                    base.columns(),
+                    base.runtime.clone(),
+                )
+            };
+            let ((training, penalty), testing) = (self.on(&on(&train))?, on(&test));
+            let (weight, trained) = (testing.data.total_weight(), training.data.total_weight());
+            training.shrink(&penalty, &penalties(trained), None, settings, &mut |fit| {
+                let [loss, right] = testing.assess(&fit.at)?;
+                results.push(Held {
+                    mean_loss: loss / weight,
+                    accuracy: right / weight,
+                    weight,
+                    kept: keep(fit, trained),
+                });
+                Ok(())
+            })?;
+            Ok(results)
+        };
+        // Splits that would leave a thread idle at the end use all threads within their passes instead.
+        let (serial, runtime) = (likelihood.serial(), likelihood.runtime.stage("cross-validating"));
+        let paired = splits - splits % runtime.threads();
+        runtime
+            .map(0..paired, |index| run(index, &serial))?
+            .into_iter()
+            .chain((paired..splits).map(|index| run(index, likelihood)))
+            .collect()
+    }
+
+    /// Cross-validates `penalties`, which fall, over rows numbered by their `folds`.
+    pub fn cross_validate(
+        &self,
+        likelihood: &Likelihood,
+        (folds, count): &(Vec<u32>, usize),
+        penalties: Vec<f64>,
+        rule: CvRule,
+        settings: &Settings,
+    ) -> Result<CrossValidation> {
+        let weights = |fold: usize, inside: bool| {
+            (0..folds.len())
+                .map(|row| {
+                    likelihood.data.weight(row) * f64::from((folds[row] as usize == fold) == inside)
+                })
+                .collect()
+        };
+        let split = |fold: usize| Split { train: weights(fold, false), test: weights(fold, true) };
+        let results = self.held_out(
+            likelihood,
+            *count,
+            split,
+            |_| penalties.clone(),
+            settings,
+            |fit, _| fit.convergence.converged,
+        )?;
+        if !results.iter().flatten().all(|held| held.kept) {
+            return Err(oddsfit_core::Error::NotConverged {
+                what: "a fold of the cross-validation",
+            }
+            .into());
+        }
+        let mean = |step: usize, of: &dyn Fn(f64) -> f64| {
+            results
+                .iter()
+                .map(|path| path[step].weight * of(2.0 * path[step].mean_loss))
+                .sum::<f64>()
+                / likelihood.data.total_weight()
+        };
+        let deviance: Vec<f64> = (0..penalties.len()).map(|step| mean(step, &|own| own)).collect();
+        let std_error: Vec<f64> = (0..penalties.len())
+            .map(|step| {
+                (mean(step, &|own| (own - deviance[step]).powi(2)) / (count - 1) as f64).sqrt()
+            })
+            .collect();
+        let best =
+            (0..penalties.len()).min_by(|&a, &b| deviance[a].total_cmp(&deviance[b])).unwrap_or(0);
+        let cautious = deviance
+            .iter()
+            .position(|&own| own <= deviance[best] + std_error[best])
+            .unwrap_or(best);
+        Ok(CrossValidation {
+            penalty_min: penalties[best],
+            penalty_1se: penalties[cautious],
+            penalties,
+            deviance,
+            std_error,
+            rule,
+            folds: *count,
+        })
+    }
+}
+
+/// The optimum at one λ.
+pub(crate) fn fit_at(
+    likelihood: &Likelihood,
+    penalty: &Penalty,
+    strength: f64,
+    start: Option<Vec<f64>>,
+    settings: &Settings,
+) -> Result<Shrunk> {
+    let mut found = None;
+    likelihood.shrink(penalty, &[strength], start, settings, &mut |fit| {
+        found = Some(fit);
+        Ok(())
+    })?;
+    Ok(found.expect("there is one fit for each strength"))
+}

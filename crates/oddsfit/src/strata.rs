@@ -1,0 +1,111 @@
+//! Arranges matched sets and choice sets as the conditional likelihood needs them.
+
+use oddsfit_core::Outcome;
+use oddsfit_data::{Error as TableError, Frame};
+use oddsfit_kernels::{Column, Dense, Design, Layout, Runtime};
+
+use crate::error::Result;
+use crate::prepare::given_weights;
+use crate::spec::Spec;
+
+/// The most cases times controls in one stratum. The exact likelihood holds a table of that size.
+const PAIR_LIMIT: usize = 25_000_000;
+
+/// The strata that have both cases and controls.
+pub(crate) struct Strata {
+    /// The first row of each, and then the number of rows.
+    pub starts: Vec<usize>,
+    /// The number of all strata, and the rows or frequencies in them.
+    pub total: usize,
+    pub observations: f64,
+}
+
+impl Strata {
+    /// The strata, and the places of their rows: stratum after stratum, with cases first.
+    pub fn arrange(spec: &Spec, frame: &Frame, outcome: &Outcome) -> Result<(Self, Vec<usize>)> {
+        let name = spec.strata.as_deref().unwrap_or_default();
+        let (groups, total) = frame.groups(name)?;
+        let slot = |place: usize| {
+            2 * groups[place] as usize + usize::from(outcome.share(place, 0, 1) == 0.0)
+        };
+        let mut counts = vec![0; 2 * total];
+        (0..groups.len()).for_each(|place| counts[slot(place)] += 1);
+        let (mut next, mut starts) = (vec![None; 2 * total], vec![0]);
+        for (sizes, next) in counts
+            .chunks_exact(2)
+            .zip(next.chunks_exact_mut(2))
+            .filter(|(sizes, _)| !sizes.contains(&0))
+        {
+            if sizes[0] * sizes[1] > PAIR_LIMIT && sizes[0] > 1 {
+                let advice = "a stratum that large can have its own intercept: use the binary family, and add the strata as a factor";
+                return Err(TableError::Limit {
+                    what: format!("cases times controls in one stratum of `{name}`"),
+                    limit: PAIR_LIMIT,
+                    advice,
+                }
+                .into());
+            }
+            let start = starts[starts.len() - 1];
+            next.copy_from_slice(&[Some(start), Some(start + sizes[0])]);
+            starts.push(start + sizes[0] + sizes[1]);
+        }
+        if starts.len() == 1 {
+            return Err(TableError::column(name, "has no stratum with both a case and a control, so there is nothing to compare; check that it names the matched sets").into());
+        }
+        let mut order = vec![0; starts[starts.len() - 1]];
+        for place in 0..groups.len() {
+            if let Some(at) = &mut next[slot(place)] {
+                order[*at] = place;
+                *at += 1;
+            }
+        }
+
+        let weights = given_weights(spec, frame)?;
+        let grouping =
+            |column: &Option<String>| column.as_ref().map(|name| frame.groups(name)).transpose();
+        for column in [&spec.weights, &spec.sampling_weights, &spec.cluster, &spec.folds] {
+            let (Some(column), Some((values, _))) = (column, grouping(column)?) else { continue };
+            if let Some(pair) = order.windows(2).find(|pair| {
+                groups[pair[0]] == groups[pair[1]] && values[pair[0]] != values[pair[1]]
+            }) {
+                let value = frame.table().column(column)?.text(frame.row(pair[1]));
+                return Err(TableError::cell(frame.place(pair[1]), column, value, format!("unlike another row of its `{name}`; it applies to a whole stratum, so give all its rows one value")).into());
+            }
+        }
+        let observations = weights
+            .filter(|_| spec.weights.is_some())
+            .map_or(frame.count() as f64, |weights| oddsfit_kernels::sum(&weights));
+        Ok((Self { starts, total, observations }, order))
+    }
+
+    /// The design less the first row of each stratum. The likelihood is the same, but a term that is
+    /// constant within strata is now exactly zero, and differences between strata cost no digits.
+    pub fn differenced(&self, design: &Design, runtime: &Runtime) -> Result<Design<'static>> {
+        let difference = |column: Column| {
+            let mut values = column.into_values(design.rows());
+            for bounds in self.starts.windows(2) {
+                let first = values[bounds[0]];
+                values[bounds[0]..bounds[1]].iter_mut().for_each(|value| *value -= first);
+            }
+            values.into()
+        };
+        const CELL_LIMIT: usize = 1_000_000_000;
+        if design.rows() * design.width() > CELL_LIMIT {
+            return Err(TableError::Limit {
+                what: "rows times coefficients of a conditional model".into(),
+                limit: CELL_LIMIT,
+                advice: "merge the levels of its largest factor",
+            }
+            .into());
+        }
+        let columns = runtime
+            .stage("encoding")
+            .map(design.columns(&Vec::from_iter(1..design.width())), difference)?;
+        Ok(Design::new(
+            design.rows(),
+            Some(Dense::Double(Layout::Columns(columns))),
+            Vec::new(),
+            None,
+        ))
+    }
+}

@@ -1,0 +1,378 @@
+//! The result of a fit, as `fit --json` prints it.
+
+use oddsfit_core::special::{Z_95, chi_square_p_value, normal_p_value};
+use oddsfit_core::{Convergence, Link, Status};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::options::{Ci, Correction, Covariance, CvRule, Family, Method};
+
+/// A 95% interval. In JSON, an infinite bound is `"+inf"` or `"-inf"`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Interval(pub f64, pub f64);
+
+impl Interval {
+    pub(crate) fn wald(estimate: f64, error: f64) -> Self {
+        Self(estimate - Z_95 * error, estimate + Z_95 * error)
+    }
+
+    pub(crate) fn map(self, map: impl Fn(f64) -> f64) -> Self {
+        Self(map(self.0).min(map(self.1)), map(self.0).max(map(self.1)))
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+enum Bound {
+    #[serde(rename = "-inf")]
+    Below,
+    #[serde(rename = "+inf")]
+    Above,
+    #[serde(untagged)]
+    Finite(f64),
+}
+
+impl Serialize for Interval {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let bound = |value: f64, otherwise| {
+            if value.is_finite() { Bound::Finite(value) } else { otherwise }
+        };
+        [bound(self.0, Bound::Below), bound(self.1, Bound::Above)].serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Interval {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let [low, high] = <[Bound; 2]>::deserialize(deserializer)?.map(|bound| match bound {
+            Bound::Below => f64::NEG_INFINITY,
+            Bound::Above => f64::INFINITY,
+            Bound::Finite(value) => value,
+        });
+        Ok(Self(low, high))
+    }
+}
+
+/// Writes a count that is whole without a fraction.
+fn count<S: Serializer>(value: &f64, serializer: S) -> Result<S::Ok, S::Error> {
+    if value.fract() == 0.0 && value.abs() < 1e15 {
+        serializer.serialize_i64(*value as i64)
+    } else {
+        serializer.serialize_f64(*value)
+    }
+}
+
+/// `value`, if JSON can hold it.
+pub(crate) fn finite(value: f64) -> Option<f64> {
+    value.is_finite().then_some(value)
+}
+
+/// One coefficient.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Term {
+    /// Such as `age`, `race[other]` or, for a cut point, `low|high`.
+    pub name: String,
+    /// The class or label that it belongs to, if there are several.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub class: Option<String>,
+    /// What maximum likelihood does with it.
+    pub status: Status,
+    /// The coefficient.
+    pub estimate: Option<f64>,
+    /// Its standard error.
+    pub std_error: Option<f64>,
+    /// The estimate over its standard error.
+    pub z: Option<f64>,
+    /// The two-sided p-value: from `lr_statistic` if there is one, exact for an exact fit, else from `z`.
+    pub p_value: Option<f64>,
+    /// The 95% interval, on the coefficient's scale.
+    pub ci: Option<Interval>,
+    /// The likelihood-ratio statistic, where it replaces Wald's test.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lr_statistic: Option<f64>,
+    /// The odds ratio for one `unit`, for a slope under the logit link.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub odds_ratio: Option<f64>,
+    /// Its 95% interval.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub odds_ratio_ci: Option<Interval>,
+    /// The change that the odds ratio is for, if that is not 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unit: Option<f64>,
+    /// The coefficient that predictions use, where FLIC or FLAC corrects Firth's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub corrected_estimate: Option<f64>,
+    /// The details of exact inference.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exact: Option<Box<ExactTest>>,
+}
+
+impl Term {
+    pub(crate) fn new(name: String, class: Option<String>, status: Status) -> Self {
+        Self {
+            name,
+            class,
+            status,
+            estimate: None,
+            std_error: None,
+            z: None,
+            p_value: None,
+            ci: None,
+            lr_statistic: None,
+            odds_ratio: None,
+            odds_ratio_ci: None,
+            unit: None,
+            corrected_estimate: None,
+            exact: None,
+        }
+    }
+
+    /// Its name, after its class and a slash if it has one.
+    pub fn full_name(&self) -> String {
+        self.class
+            .as_ref()
+            .map_or_else(|| self.name.clone(), |class| format!("{class}/{}", self.name))
+    }
+
+    pub(crate) fn set_wald(&mut self, estimate: f64, error: f64) {
+        let Inferred { std_error, z, p_value, ci, .. } = Inferred::wald(estimate, error);
+        (self.std_error, self.z, self.p_value, self.ci) =
+            (finite(std_error), finite(z), finite(p_value), Some(ci));
+    }
+
+    pub(crate) fn set_likelihood_ratio(&mut self, statistic: f64) {
+        (self.lr_statistic, self.p_value) =
+            (Some(statistic), Some(chi_square_p_value(statistic, 1)));
+    }
+}
+
+/// An estimate with Wald's test and interval.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Inferred {
+    /// The estimate.
+    pub estimate: f64,
+    /// Its standard error, by the delta method.
+    pub std_error: f64,
+    /// The test statistic.
+    pub z: f64,
+    /// The two-sided p-value.
+    pub p_value: f64,
+    /// The 95% interval.
+    pub ci: Interval,
+}
+
+impl Inferred {
+    pub(crate) fn wald(estimate: f64, std_error: f64) -> Self {
+        let z = estimate / std_error;
+        Self {
+            estimate,
+            std_error,
+            z,
+            p_value: normal_p_value(z),
+            ci: Interval::wald(estimate, std_error),
+        }
+    }
+}
+
+/// The conditional distribution behind an exact estimate.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ExactTest {
+    /// Whether the statistic is at an end of its support, so that the estimate is median-unbiased.
+    pub median_unbiased: bool,
+    /// The chance of an outcome no more probable than the observed one, as in Fisher's test.
+    pub p_probability: f64,
+    /// The observed sufficient statistic.
+    pub statistic: f64,
+    /// The values that it can take.
+    pub support: Vec<f64>,
+    /// Their chances when the coefficient is zero.
+    pub null_probabilities: Vec<f64>,
+}
+
+/// A χ² test.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Test {
+    /// What is tested.
+    pub name: String,
+    /// The statistic.
+    pub statistic: f64,
+    /// Its degrees of freedom.
+    pub df: usize,
+    /// The upper tail area.
+    pub p_value: f64,
+}
+
+impl Test {
+    pub(crate) fn new(name: String, (statistic, df): (f64, usize)) -> Self {
+        Self { name, statistic, df, p_value: chi_square_p_value(statistic, df) }
+    }
+}
+
+/// The rows that lack one column.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Dropped {
+    /// The column.
+    pub column: String,
+    /// How many rows lack it.
+    pub rows: usize,
+    /// The share of events among them, and among the rows that have it.
+    pub event_shares: Option<[f64; 2]>,
+    /// Whether those shares differ by more than chance would explain.
+    pub outcomes_differ: bool,
+}
+
+/// Three measures of explained variation.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PseudoR2 {
+    /// One minus the log-likelihood over the null model's, with one row a trial.
+    pub mcfadden: f64,
+    /// One minus the likelihood ratio to the power 2/n.
+    pub cox_snell: f64,
+    /// Cox and Snell's over its greatest possible value.
+    pub nagelkerke: f64,
+}
+
+/// Out-of-fold deviances along a path of penalties.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CrossValidation {
+    /// The values of λ, from the largest.
+    pub penalties: Vec<f64>,
+    /// The mean of −2 ln p(observed) at each.
+    pub deviance: Vec<f64>,
+    /// Its standard error across folds.
+    pub std_error: Vec<f64>,
+    /// The λ with the least deviance.
+    pub penalty_min: f64,
+    /// The largest λ within one standard error of that.
+    pub penalty_1se: f64,
+    /// Which of the two the fit uses.
+    pub rule: CvRule,
+    /// The number of folds.
+    pub folds: usize,
+}
+
+/// Whether a maximum-likelihood estimate exists.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Separation {
+    /// It does.
+    None,
+    /// Some rows are predicted perfectly.
+    QuasiComplete,
+    /// All rows are.
+    Complete,
+}
+
+/// Declares [`Summary`], whose fields in the second group appear in JSON only where they apply.
+macro_rules! summary {
+    ({ $($(#[$attribute:meta])* $always:ident: $plain:ty,)* } { $($(#[$doc:meta])* $name:ident: $kind:ty,)* }) => {
+        /// Everything that a fit reports.
+        #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+        #[non_exhaustive]
+        pub struct Summary {
+            $($(#[$attribute])* pub $always: $plain,)*
+            $($(#[$doc])* #[serde(default, skip_serializing_if = "Option::is_none")] pub $name: Option<$kind>,)*
+        }
+    };
+}
+
+summary!({
+    /// The kind of outcome.
+    family: Family,
+    /// The link.
+    link: Link,
+    /// The method that was used, which is never `Auto`.
+    method: Method,
+    /// The formula as it was given.
+    formula: String,
+    /// The outcome's name.
+    outcome: String,
+    /// The label that is modelled, if there is one.
+    positive: Option<String>,
+    /// The outcome's classes, levels or labels.
+    classes: Vec<String>,
+    /// The rows used, or the sum of their frequencies.
+    #[serde(serialize_with = "count")]
+    n: f64,
+    /// The rows left out for a missing value.
+    n_dropped: usize,
+    /// The coefficients. A penalized fit lists the columns of a sparse term only if they are not zero.
+    terms: Vec<Term>,
+    /// The log-likelihood, with binomial coefficients for grouped counts.
+    log_likelihood: f64,
+    /// Twice the log-likelihood's distance from that of one probability a row.
+    deviance: f64,
+    /// The deviance of the intercept and any offset.
+    null_deviance: f64,
+    /// The log-likelihood of that model.
+    null_log_likelihood: f64,
+    /// Akaike's criterion.
+    aic: Option<f64>,
+    /// Schwarz's criterion.
+    bic: Option<f64>,
+    /// Whether a maximum-likelihood estimate exists, for a fit without a penalty.
+    separation: Option<Separation>,
+    /// Each factor's name and reference level.
+    reference_levels: Vec<(String, String)>,
+    /// Which columns had missing values.
+    dropped: Vec<Dropped>,
+    /// How the solver ended.
+    convergence: Convergence,
+    /// What a reader must know before trusting the table.
+    warnings: Vec<String>,
+    /// How to read it.
+    notes: Vec<String>,
+} {
+    /// The class that a multinomial model compares the others with.
+    baseline: String,
+    /// The number of events in a binary model.
+    events: f64,
+    /// How the intervals were found.
+    ci: Ci,
+    /// Where the standard errors come from.
+    covariance: Covariance,
+    /// The number of coefficients that were estimated.
+    n_parameters: usize,
+    /// n less that number.
+    df_residual: f64,
+    /// Pearson's χ², for a binary model.
+    pearson_chi2: f64,
+    /// Pearson's χ² over the residual degrees of freedom. It does not scale the errors.
+    pearson_dispersion: f64,
+    /// Measures of explained variation.
+    pseudo_r2: PseudoR2,
+    /// The log-likelihood plus half the log determinant of the information, for Firth's fit.
+    penalized_log_likelihood: f64,
+    /// The log-likelihood plus the log prior density, under Cauchy priors.
+    log_posterior: f64,
+    /// How Firth's fit predicts.
+    correction: Correction,
+    /// The number of rows whose outcome is predicted perfectly.
+    n_separated_rows: usize,
+    /// The first thousand of them, counting the table's rows from 1.
+    separated_rows: Vec<usize>,
+    /// The number of clusters.
+    n_clusters: usize,
+    /// The number of strata.
+    n_strata: usize,
+    /// The number of strata with both cases and controls.
+    n_informative_strata: usize,
+    /// Type II likelihood-ratio tests of each term.
+    lr_tests: Vec<Test>,
+    /// Brant's test, first of all terms together and then of each.
+    proportional_odds_test: Vec<Test>,
+    /// The Hausman–McFadden test.
+    iia_test: Test,
+    /// The population's share of events, to which the intercept was corrected.
+    prevalence: f64,
+    /// The sample's share of events, from which it was corrected.
+    sample_prevalence: f64,
+    /// The strength λ of the penalty.
+    penalty: f64,
+    /// The lasso's share of it.
+    l1_ratio: f64,
+    /// The mean negative log-likelihood plus the penalty.
+    objective: f64,
+    /// The number of slopes that are not zero, in a penalized fit.
+    n_nonzero: usize,
+    /// How the penalty was chosen.
+    cv: CrossValidation,
+});

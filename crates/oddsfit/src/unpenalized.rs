@@ -1,0 +1,236 @@
+//! Estimates and their inference for one likelihood, without a penalty.
+
+use oddsfit_core::{Estimate, Likelihood, Link, Sandwich, Settings, Status};
+
+use crate::error::{Error, Result};
+use crate::options::{Ci, Correction, Covariance, Family, Method};
+use crate::predictor::{Places, Predictor, value_of};
+use crate::problem::Problem;
+use crate::spec::Spec;
+use crate::summary::{Interval, Term};
+
+/// The optimum that a method chose.
+pub(crate) struct Solved<'a> {
+    pub estimate: Estimate<'a>,
+    /// `Mle`, `Firth` or `Cauchy`.
+    pub method: Method,
+    pub separation: Option<oddsfit_core::Separation>,
+    pub places: Places,
+    pub predictor: Predictor,
+    /// What maximum likelihood does with each parameter.
+    pub statuses: Vec<Status>,
+    intercept: bool,
+}
+
+impl<'a> Solved<'a> {
+    /// The maximum-likelihood fit or its limit, whether or not the solver converged.
+    pub fn maximum(
+        problem: &Problem,
+        likelihood: &Likelihood<'a>,
+        settings: &Settings,
+    ) -> Result<Self> {
+        let (estimate, separation) = likelihood.maximize(settings)?;
+        let (scores, coefficients) = (likelihood.family.scores(), &problem.columns.coefficients);
+        let places =
+            Places::new(coefficients, problem.design.width(), scores, likelihood.family.cuts());
+        let predictor =
+            Predictor::new(scores, problem.centres(), places.gather(estimate.parameters()));
+        let mut kept = vec![false; problem.design.width()];
+        estimate.likelihood().columns().iter().for_each(|&column| kept[column] = true);
+        let status = |at: usize| {
+            if coefficients.get(at / scores).is_none_or(|coefficient| kept[coefficient.column]) {
+                Status::Finite
+            } else {
+                Status::Aliased
+            }
+        };
+        let statuses = (0..predictor.estimates.len()).map(status).collect();
+        let intercept = coefficients.first().is_some_and(|coefficient| coefficient.term.is_none());
+        let mut solved = Self {
+            estimate,
+            method: Method::Mle,
+            separation: None,
+            places,
+            predictor,
+            statuses,
+            intercept,
+        };
+        if let Some(separation) = separation {
+            let estimated = solved.estimated();
+            let functions: Vec<Vec<f64>> =
+                estimated.iter().map(|&at| solved.function(at)).collect();
+            estimated
+                .into_iter()
+                .zip(separation.statuses(likelihood, &functions)?)
+                .for_each(|(at, status)| solved.statuses[at] = status);
+            let flat = separation.flat_directions();
+            solved.predictor.unbounded = (0..flat.ncols())
+                .map(|column| solved.places.gather(flat.col_as_slice(column)))
+                .collect();
+            solved.separation = Some(separation);
+        }
+        Ok(solved)
+    }
+
+    /// The converged fit by the specification's method.
+    pub fn new(spec: &Spec, problem: &Problem, likelihood: &Likelihood<'a>) -> Result<Self> {
+        let settings = spec.settings();
+        let mut solved = Self::maximum(problem, likelihood, &settings)?;
+        solved.method = match spec.chosen_method() {
+            Method::Auto | Method::Exact
+                if solved.separation.is_some() && likelihood.family.has_firth() =>
+            {
+                Method::Firth
+            }
+            Method::Auto | Method::Exact => Method::Mle,
+            chosen => chosen,
+        };
+        let full_rank = solved.estimate.likelihood().clone();
+        solved.estimate = match solved.method {
+            Method::Firth => full_rank.firth(&settings)?,
+            Method::Cauchy => full_rank.cauchy(problem.observations(), &settings)?,
+            _ => solved.estimate,
+        }
+        .converged()?;
+        if solved.method != Method::Mle {
+            solved.predictor = Predictor::new(
+                solved.predictor.scores,
+                problem.centres(),
+                solved.places.gather(solved.estimate.parameters()),
+            );
+        }
+        Ok(solved)
+    }
+
+    /// Parameter `at` on the user's scale, as a function of the design's parameters.
+    pub fn function(&self, at: usize) -> Vec<f64> {
+        self.places.scatter(self.predictor.function(at, self.intercept))
+    }
+
+    /// The parameters that have a value.
+    pub fn estimated(&self) -> Vec<usize> {
+        let has_value = |status: Status| {
+            status == Status::Finite || (status != Status::Aliased && self.method != Method::Mle)
+        };
+        (0..self.statuses.len()).filter(|&at| has_value(self.statuses[at])).collect()
+    }
+
+    pub fn chosen_ci(&self, spec: &Spec) -> Ci {
+        let profile = self.method == Method::Firth
+            && spec.chosen_covariance() == Covariance::Model
+            && spec.chosen_method() != Method::Exact;
+        spec.ci.unwrap_or(if profile { Ci::Profile } else { Ci::Wald })
+    }
+
+    pub fn add_covariance(&mut self, spec: &Spec, problem: &Problem) -> Result<()> {
+        let (estimate, repeats) = (&self.estimate, problem.repeats.as_deref());
+        let (units, parameters) = (problem.units(), estimate.likelihood().free_parameters() as f64);
+        let covariance = match (spec.chosen_covariance(), &problem.clusters) {
+            (Covariance::Cluster, Some((clusters, count))) if *count > 1 => estimate.sandwich(Sandwich::Clustered(clusters), None)? * (*count as f64 / (*count - 1) as f64),
+            (Covariance::Cluster, _) => return Err(Error::Data("all rows are in one cluster, so clustered errors cannot be estimated; check `--cluster`".into())),
+            (Covariance::Model, _) => estimate.covariance()?,
+            _ if units <= parameters => return Err(Error::Data(format!("robust errors need more rows than coefficients, but there are {units} and {parameters}; use `--covariance model`"))),
+            (Covariance::Hc0, _) => estimate.sandwich(Sandwich::Plain, repeats)?,
+            (Covariance::Hc1, _) => estimate.sandwich(Sandwich::Plain, repeats)? * (units / (units - parameters)),
+            (Covariance::Hc3, _) => estimate.sandwich(Sandwich::LeaveOneOut, repeats)?,
+        };
+        if !covariance.is_all_finite() {
+            return Err(Error::Data("the standard errors leave the range of floating point; rescale columns or weights that are below 1e-100".into()));
+        }
+        self.predictor.covariance = Some(self.places.gather_triangle(&covariance));
+        Ok(())
+    }
+
+    /// Fills in `terms`, one for each parameter, and returns the names of those whose Wald test misleads.
+    pub fn infer(&self, spec: &Spec, problem: &Problem, terms: &mut [Term]) -> Result<Vec<String>> {
+        let (predictor, estimated) = (&self.predictor, self.estimated());
+        terms.iter_mut().zip(&self.statuses).for_each(|(term, &status)| term.status = status);
+        for &at in &estimated {
+            let function = predictor.function(at, self.intercept);
+            let estimate = value_of(&function, &predictor.estimates);
+            terms[at].estimate = Some(estimate);
+            terms[at].corrected_estimate =
+                predictor.corrected.as_ref().map(|corrected| value_of(&function, corrected));
+            terms[at].set_wald(
+                estimate,
+                predictor.covariance_of(&function, &function).map_or(f64::NAN, f64::sqrt),
+            );
+        }
+        let ratios = |chosen: &[usize]| {
+            self.estimate.likelihood_ratios(&Vec::from_iter(
+                chosen.iter().map(|&at| vec![self.function(at)]),
+            ))
+        };
+        if self.chosen_ci(spec) == Ci::Profile {
+            let functions: Vec<Vec<f64>> = estimated.iter().map(|&at| self.function(at)).collect();
+            for (&at, [low, high]) in
+                estimated.iter().zip(self.estimate.profile_intervals(&functions)?)
+            {
+                terms[at].ci = Some(Interval(low, high));
+            }
+            if self.method == Method::Firth {
+                estimated
+                    .iter()
+                    .zip(ratios(&estimated)?)
+                    .for_each(|(&at, statistic)| terms[at].set_likelihood_ratio(statistic));
+            }
+        }
+        if self.method != Method::Mle
+            || spec.chosen_covariance() != Covariance::Model
+            || spec.chosen_method() == Method::Exact
+        {
+            return Ok(Vec::new());
+        }
+        // Hauck and Donner (1977): a very large effect inflates its own standard error. Only a slope
+        // that moves scores a long way and still has a modest z is worth a refit.
+        let (coefficients, sizes) =
+            (&problem.columns.coefficients, self.estimate.likelihood().rough_sizes());
+        let is_suspect = |&at: &usize| {
+            let slope = coefficients
+                .get(at / predictor.scores)
+                .filter(|coefficient| coefficient.term.is_some());
+            let reach = slope.map_or(0.0, |slope| {
+                sizes.get(slope.column - 1).map_or(1.0, |size| 2.0 * size)
+                    * predictor.estimates[at].abs()
+            });
+            reach > 2.0 && terms[at].z.is_some_and(|z| z.abs() < 4.0)
+        };
+        let suspects: Vec<usize> = estimated.into_iter().filter(is_suspect).collect();
+        let mut misleading = Vec::new();
+        for (&at, statistic) in suspects.iter().zip(ratios(&suspects)?) {
+            if statistic > 3.84 && terms[at].z.is_some_and(|z| z * z < 0.5 * statistic) {
+                terms[at].set_likelihood_ratio(statistic);
+                misleading.push(terms[at].full_name());
+            }
+        }
+        Ok(misleading)
+    }
+
+    /// How a Firth fit predicts.
+    pub fn chosen_correction(&self, spec: &Spec) -> Option<Correction> {
+        let switched = spec.chosen_method() != Method::Firth && self.intercept;
+        (self.method == Method::Firth).then(|| {
+            spec.correction.unwrap_or(if switched { Correction::Flic } else { Correction::None })
+        })
+    }
+
+    pub fn add_correction(&mut self, spec: &Spec) -> Result<()> {
+        let corrected = match self.chosen_correction(spec) {
+            None | Some(Correction::None) => return Ok(()),
+            _ if !self.intercept => {
+                return Err(Error::Usage(
+                    "FLIC and FLAC correct the intercept, so the formula must have one".into(),
+                ));
+            }
+            Some(Correction::Flic) => self.estimate.with_refitted_intercepts()?,
+            Some(Correction::Flac) => self.estimate.with_added_covariate()?,
+        };
+        self.predictor.corrected = Some(self.places.gather(&corrected));
+        Ok(())
+    }
+}
+
+/// Whether the slopes of a model are log odds ratios.
+pub(crate) fn has_odds_ratios(family: Family, link: Link, shrunk: bool) -> bool {
+    link == Link::Logit && !(shrunk && family == Family::Multinomial)
+}

@@ -1,0 +1,24 @@
+//! The native half of the Python package. It translates arguments and errors, and computes nothing.
+
+mod arrays;
+mod call;
+mod fit;
+mod matrix;
+
+use pyo3::prelude::*;
+
+/// Runs the shell command, and returns its exit code.
+#[pyfunction]
+fn command(py: Python, arguments: Vec<std::ffi::OsString>) -> u8 {
+    py.detach(|| oddsfit_cli::run(arguments))
+}
+
+#[pymodule]
+fn _native(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add("OddsfitError", module.py().get_type::<call::OddsfitError>())?;
+    module.add_class::<fit::Fit>()?;
+    module.add_class::<arrays::Problem>()?;
+    module.add_function(wrap_pyfunction!(command, module)?)?;
+    module.add_function(wrap_pyfunction!(matrix::predict, module)?)
+}

@@ -1,0 +1,42 @@
+"""Logistic regression: the true optimum with no tuning, or a plain statement of why there is none."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from oddsfit._fit import Fit, fit, load
+from oddsfit._native import OddsfitError, __version__
+from oddsfit._path import Path, path
+from oddsfit._results import OddsfitWarning, Result, SeparationWarning
+
+if TYPE_CHECKING:
+    from oddsfit._estimator import LogisticRegression
+    from oddsfit._estimator_cv import LogisticRegressionCV
+
+__all__ = [
+    "Fit",
+    "LogisticRegression",
+    "LogisticRegressionCV",
+    "OddsfitError",
+    "OddsfitWarning",
+    "Path",
+    "Result",
+    "SeparationWarning",
+    "__version__",
+    "fit",
+    "load",
+    "path",
+]
+
+# Importing scikit-learn takes most of a second, so it waits until an estimator is asked for.
+_LAZY = {"LogisticRegression": "_estimator", "LogisticRegressionCV": "_estimator_cv"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'oddsfit' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"oddsfit.{_LAZY[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__
