@@ -175,7 +175,7 @@ def test_influence_matches(case):
             agree(case, found[name][~np.isnan(found[name])][:5], want, name)
 
 
-@having("fitted_first5")
+@each("reference", lambda case: is_plain(case) and "fitted_first5" in case["expected"])
 def test_predictions_match(case):
     model, want = fit(case), case["expected"]["fitted_first5"]
     predicted = pd.DataFrame(model.predict(case["data"])).dropna().to_numpy()[:5].T

@@ -25,6 +25,9 @@ const OVERLAP_STEP: f64 = 1e-4;
 /// The margin at which a separated row's loss, e⁻⁴⁵, is lost in the others' rounding.
 const LIMIT_MARGIN: f64 = 45.0;
 
+/// A Hessian of fewer nanoseconds than this is worth a last Newton step, whatever the tolerance.
+const CHEAP_HESSIAN: f64 = 1e6;
+
 /// An optimum, with what inference needs to work from it.
 pub struct Estimate<'a> {
     pub(crate) objective: Objective<'a>,
@@ -218,7 +221,13 @@ impl<'a> Likelihood<'a> {
             start.map_or_else(|| self.steered_start(Some(&strengths), settings.seed), Ok)?;
         let objective =
             Objective { likelihood: self.clone(), criterion: Criterion::Ridge(strengths.into()) };
-        let solution = minimize(&objective, start, settings)?;
+        let mut solution = minimize(&objective, start, settings)?;
+        let hessian_cost = self.data.rows() as f64
+            * self.plan(self.family.scores().pow(2)).row_cost
+            + (self.dimension() as f64).powi(3) / 50.0;
+        if hessian_cost < CHEAP_HESSIAN {
+            solution = with_hessian(&objective, solution, settings)?;
+        }
         if solution.metric.root().is_some() && solution.metric.strained() {
             return refine(objective, solution, settings);
         }
@@ -253,7 +262,16 @@ fn polish(objective: &Objective, point: Point, settings: &Settings) -> Result<So
     let mut descent = Descent::new(objective, settings);
     let point =
         if point.metric.is_some() { point } else { descent.measure(point.at, Order::Hessian)? };
-    let mut solution = descent.run(point, None)?;
+    with_hessian(objective, descent.run(point, None)?, settings)
+}
+
+/// Goes on from a solution until it is on a point that has its Hessian.
+fn with_hessian(
+    objective: &Objective,
+    mut solution: Solution,
+    settings: &Settings,
+) -> Result<Solution> {
+    let mut descent = Descent::new(objective, settings);
     while !solution.point.exact && solution.convergence.converged {
         let mut at = solution.point.at;
         add_scaled(&mut at, 1.0, &solution.step);

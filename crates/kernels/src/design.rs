@@ -198,8 +198,19 @@ impl<'a> Design<'a> {
             }));
         }
         if swept[self.head()..].iter().any(|&slot| slot != u32::MAX) {
+            // A bit for each column stays in cache, where the table of slots does not.
+            let bits: Vec<u64> = swept
+                .chunks(64)
+                .map(|slots| {
+                    slots
+                        .iter()
+                        .rev()
+                        .fold(0, |bits, &slot| bits << 1 | u64::from(slot != u32::MAX))
+                })
+                .collect();
             self.block(0..self.rows).for_each_scattered(|row, column, value| {
-                if let Some(Column::Sparse(rows, values)) = columns.get_mut(swept[column] as usize)
+                if bits[column / 64] >> (column % 64) & 1 == 1
+                    && let Column::Sparse(rows, values) = &mut columns[swept[column] as usize]
                 {
                     push_entry(rows, values, row as u32, value);
                 }

@@ -170,8 +170,9 @@ impl<'a> Sparse<'a> {
         let first = window.positions.start;
         each_type!(self, indices, values => for (line, total) in window.lines.clone().zip(by_line) {
             let span = self.span(indices, line, window);
-            let (indices, values) = (&indices[span.clone()], &values[span]);
+            let (ahead, indices, values) = (&indices[span.start..], &indices[span.clone()], &values[span]);
             let product = |at: usize| {
+                fetch_ahead(ahead, at, first, by_position);
                 by_position.get(indices[at].index().wrapping_sub(first)).map_or(0.0, |x| x * widen(values[at]))
             };
             let mut sums = [0.0; 2];
@@ -188,7 +189,9 @@ impl<'a> Sparse<'a> {
         let first = window.positions.start;
         each_type!(self, indices, values => for (line, factor) in window.lines.clone().zip(by_line) {
             let span = self.span(indices, line, window);
-            for (position, &value) in indices[span.clone()].iter().zip(&values[span]) {
+            let ahead = &indices[span.start..];
+            for (at, (position, &value)) in indices[span.clone()].iter().zip(&values[span]).enumerate() {
+                fetch_ahead(ahead, at, first, by_position);
                 if let Some(total) = by_position.get_mut(position.index().wrapping_sub(first)) {
                     *total += factor * widen(value);
                 }
@@ -237,6 +240,15 @@ impl<'a> Sparse<'a> {
             });
         }
         by_column
+    }
+}
+
+/// Asks for the element that a later entry will need. Positions are as good as random, and the
+/// vector is often too large for the nearer caches.
+#[inline(always)]
+fn fetch_ahead<I: Position>(indices: &[I], at: usize, first: usize, vector: &[f64]) {
+    if let Some(position) = indices.get(at + 32) {
+        crate::simd::prefetch(vector.as_ptr().wrapping_add(position.index().wrapping_sub(first)));
     }
 }
 

@@ -182,7 +182,7 @@ impl<'a> Solved<'a> {
             return Ok(Vec::new());
         }
         // Hauck and Donner (1977): a very large effect inflates its own standard error. Only a slope
-        // that moves scores a long way and still has a modest z is worth a refit.
+        // that moves scores a long way and is still not significant at 1% is worth a refit.
         let (coefficients, sizes) =
             (&problem.columns.coefficients, self.estimate.likelihood().rough_sizes());
         let is_suspect = |&at: &usize| {
@@ -193,7 +193,7 @@ impl<'a> Solved<'a> {
                 sizes.get(slope.column - 1).map_or(1.0, |size| 2.0 * size)
                     * predictor.estimates[at].abs()
             });
-            reach > 2.0 && terms[at].z.is_some_and(|z| z.abs() < 4.0)
+            reach > 2.0 && terms[at].z.is_some_and(|z| z.abs() < 2.6)
         };
         let suspects: Vec<usize> = estimated.into_iter().filter(is_suspect).collect();
         let mut misleading = Vec::new();

@@ -187,3 +187,6 @@ pub(crate) fn reset(buffer: &mut Vec<f64>, length: usize) -> &mut [f64] {
     buffer.resize(length, 0.0);
     buffer
 }
+
+#[cfg(test)]
+mod tests;

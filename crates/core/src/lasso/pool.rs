@@ -139,7 +139,7 @@ impl<'a> Pool<'a> {
     }
 
     /// Holds exactly the `wanted` columns, which are in rising order.
-    pub fn load(&mut self, wanted: Vec<usize>) {
+    pub fn load(&mut self, wanted: Vec<usize>) -> Result<()> {
         let mut old: Vec<_> = self
             .columns
             .drain(..)
@@ -151,14 +151,15 @@ impl<'a> Pool<'a> {
             .copied()
             .filter(|column| old.binary_search_by_key(column, |entry| entry.0).is_err())
             .collect();
-        old.extend(
-            missing
-                .iter()
-                .copied()
-                .zip(self.likelihood.data.design.columns(&missing).into_iter().map(Held::new)),
-        );
+        let (design, runtime) = (self.likelihood.data.design, &self.likelihood.runtime);
+        let share = missing.len().div_ceil(runtime.threads()).max(1 + 100_000 / design.rows());
+        let loaded = runtime.unreported().map(missing.chunks(share), |part| {
+            Vec::from_iter(design.columns(part).into_iter().map(Held::new))
+        })?;
+        old.extend(missing.iter().copied().zip(loaded.into_iter().flatten()));
         old.sort_by_key(|entry| entry.0);
         (self.columns, self.held) = old.into_iter().unzip();
+        Ok(())
     }
 
     /// `task` of each item, on several threads if reading the whole pool takes long enough.

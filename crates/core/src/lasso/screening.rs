@@ -16,6 +16,7 @@ use crate::solver::{Convergence, Settings};
 /// rule of Tibshirani et al. (2012).
 const LEAST_PULL: f64 = 0.55;
 const FIRST_POOL: usize = 200;
+const FIRST_SPARSE_POOL: usize = 50_000;
 const LONGEST_BATCH: usize = 8;
 
 /// A point, with the gradient of each score over all columns.
@@ -53,7 +54,7 @@ impl Screen<'_> {
 
     /// Holds the columns in use and the most promising others. Unless it is `growing`, those that
     /// have lost their promise go.
-    fn refill(&mut self, point: &Checked, strength: f64, growing: bool) {
+    fn refill(&mut self, point: &Checked, strength: f64, growing: bool) -> Result<()> {
         let scores = self.scores();
         let in_use = |&column: &usize| {
             self.penalty.lasso[column] == 0.0
@@ -61,7 +62,9 @@ impl Screen<'_> {
         };
         let mut wanted: Vec<usize> =
             self.likelihood.columns().iter().copied().filter(in_use).collect();
-        let room = FIRST_POOL + 2 * wanted.len();
+        // Loading sparse columns may take a sweep of all rows, and holding rare ones costs little.
+        let room = 2 * wanted.len()
+            + if self.likelihood.data.design.is_sparse() { FIRST_SPARSE_POOL } else { FIRST_POOL };
         let others: Vec<usize> =
             if growing { self.outsiders().collect() } else { self.likelihood.columns().to_vec() };
         let pulls = others
@@ -76,7 +79,7 @@ impl Screen<'_> {
         wanted.extend(self.pool.columns.iter().filter(|_| growing));
         wanted.sort_unstable();
         wanted.dedup();
-        self.pool.load(wanted);
+        self.pool.load(wanted)
     }
 
     fn coordinates(&self) -> impl Iterator<Item = usize> {
@@ -124,14 +127,14 @@ pub(super) fn path(
 ) -> Result<()> {
     let mut screen = Screen { likelihood, penalty, pool: Pool::new(likelihood) };
     let mut point = Checked { at: start, gradients: Vec::new() };
-    screen.refill(&point, 1.0, false);
+    screen.refill(&point, 1.0, false)?;
     let local: Vec<f64> = screen.coordinates().map(|at| point.at[at]).collect();
     screen.pool.evaluate(&local)?;
     point.gradients = screen.gradients(std::slice::from_ref(&screen.pool.slopes))?.remove(0);
 
     let (mut left, mut batch, mut spent) = (strengths, 1, Convergence::default());
     while let Some(&strength) = left.first() {
-        screen.refill(&point, strength, spent.passes > 0);
+        screen.refill(&point, strength, spent.passes > 0)?;
         // While many columns still want in, an exact fit without them would be wasted.
         let rough = screen.outside_pull(&point, strength) > 1.0 && settings.tolerance < 1e-3;
         let own =

@@ -130,3 +130,44 @@ fn append<'a>(column: &mut Part<'a>, chunk: &Chunk<'a>, at: usize, expected_rows
         _ => *column = Part::Nothing,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Chunks are a few bytes long under test, so their edges fall inside quoted line ends.
+    #[test]
+    fn cells_and_line_numbers_survive_any_chunk_edges() {
+        for seed in 0..100 {
+            let rng = &mut fastrand::Rng::with_seed(seed);
+            let word = |rng: &mut fastrand::Rng| {
+                format!(
+                    "<{}>",
+                    String::from_iter(
+                        (0..rng.usize(..30))
+                            .map(|_| ['a', ',', '"', '\n', '7', 'é'][rng.usize(..6)])
+                    )
+                )
+            };
+            let rows: Vec<(f64, String)> = (0..40).map(|_| (rng.f64(), word(rng))).collect();
+            let (mut text, mut lines) = ("number,word\n".to_owned(), Vec::new());
+            for (number, word) in &rows {
+                lines.push(text.matches('\n').count() + 1);
+                text += &format!(
+                    "{number},\"{}\"{}",
+                    word.replace('"', "\"\""),
+                    ["\n", "\r\n", "\n\n"][rng.usize(..3)]
+                );
+            }
+            let needs = Needs { named: vec!["number".into(), "word".into()], ..Needs::default() };
+            let table =
+                read(&Source::new("test"), text.as_bytes(), &needs, &Runtime::default()).unwrap();
+            assert_eq!(table.rows(), rows.len());
+            for (row, (number, word)) in rows.iter().enumerate() {
+                assert_eq!(table.column("number").unwrap().text(row).parse(), Ok(*number));
+                assert_eq!(table.column("word").unwrap().text(row), *word);
+                assert_eq!(table.place(row).line, Some(lines[row]));
+            }
+        }
+    }
+}
