@@ -8,19 +8,20 @@ import threading
 import time
 
 import numpy as np
+import oddsfit
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
+from oddsfit import LogisticRegression, LogisticRegressionCV
 from scipy.special import expit, softmax
 from sklearn import linear_model
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from support import field, read
 
-import oddsfit
-from oddsfit import LogisticRegression, LogisticRegressionCV
 
-
-@parametrize_with_checks([LogisticRegression(), LogisticRegression(l1_ratio=0.5), LogisticRegressionCV(cv=3)])
+@parametrize_with_checks(
+    [LogisticRegression(), LogisticRegression(l1_ratio=0.5), LogisticRegressionCV(cv=3)]
+)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
@@ -69,11 +70,17 @@ def test_every_storage_reaches_the_optimum(shape, classes, l1_ratio):
     model = LogisticRegression(C=0.5, l1_ratio=l1_ratio, tol=1e-9).fit(X, y)
     gradient, in_intercepts = slopes(model, X, y[:, None] if classes == 2 else np.eye(classes)[y])
     gradient += (1 - l1_ratio) * model.coef_
-    excess = np.where(model.coef_ == 0, np.maximum(abs(gradient) - l1_ratio, 0), gradient + l1_ratio * np.sign(model.coef_))
+    excess = np.where(
+        model.coef_ == 0,
+        np.maximum(abs(gradient) - l1_ratio, 0),
+        gradient + l1_ratio * np.sign(model.coef_),
+    )
     assert max(abs(excess).max(), abs(in_intercepts).max()) < 1e-6
     for name, store in STORAGES.items():
         other = LogisticRegression(**model.get_params()).fit(store(X), y)
-        assert_allclose(other.predict_proba(store(X)), model.predict_proba(X), atol=2e-6, err_msg=name)
+        assert_allclose(
+            other.predict_proba(store(X)), model.predict_proba(X), atol=2e-6, err_msg=name
+        )
 
 
 @pytest.mark.parametrize("order", ["by outcome", "rare column", "heavy weights"])
@@ -96,22 +103,42 @@ def test_samples_that_steer_cannot_mislead(order):
 def test_soft_targets_and_label_smoothing_zero_the_gradient():
     X, y = problem(200, 6, 4)
     targets = 0.9 * np.eye(4)[y] + 0.025
-    for model in (LogisticRegression(label_smoothing=0.1, tol=1e-9).fit(X, y), LogisticRegression(tol=1e-9).fit(X, targets)):
+    for model in (
+        LogisticRegression(label_smoothing=0.1, tol=1e-9).fit(X, y),
+        LogisticRegression(tol=1e-9).fit(X, targets),
+    ):
         assert_allclose(slopes(model, X, targets)[0], -model.coef_, atol=1e-7)
 
 
 def test_several_labels_match_separate_fits():
     X, y = problem(200, 6, 4)
     labels = np.c_[y > 0, y > 1, y == 2]
-    apart = [linear_model.LogisticRegression(solver="newton-cholesky", tol=1e-12).fit(X, label).predict_proba(X)[:, 1] for label in labels.T]
-    assert_allclose(LogisticRegression(tol=1e-9).fit(X, labels).predict_proba(X), np.transpose(apart), atol=1e-8)
+    apart = [
+        linear_model.LogisticRegression(solver="newton-cholesky", tol=1e-12)
+        .fit(X, label)
+        .predict_proba(X)[:, 1]
+        for label in labels.T
+    ]
+    assert_allclose(
+        LogisticRegression(tol=1e-9).fit(X, labels).predict_proba(X), np.transpose(apart), atol=1e-8
+    )
 
 
 @pytest.mark.parametrize("shape", [(300, 7), (80, 700)])
 def test_penalty_factors_and_bounds_meet_the_conditions_for_an_optimum(shape):
     X, y = problem(*shape)
     factors, width = np.r_[0, np.ones(shape[1] - 1)], shape[1]
-    path = oddsfit.path(X, y, [0.03], l1_ratio=1, standardize=False, penalty_factors=factors, lower=np.zeros(width), upper=np.full(width, 0.3), tol=1e-9)
+    path = oddsfit.path(
+        X,
+        y,
+        [0.03],
+        l1_ratio=1,
+        standardize=False,
+        penalty_factors=factors,
+        lower=np.zeros(width),
+        upper=np.full(width, 0.3),
+        tol=1e-9,
+    )
     (beta,), (intercept,) = path.coefficients, path.intercepts
     gradient = X.T @ (expit(X @ beta + intercept) - y) / len(y) + 0.03 * factors
     assert_allclose(np.clip(beta - gradient, 0, 0.3), beta, atol=1e-8)
@@ -123,8 +150,17 @@ def test_penalty_factors_and_bounds_meet_the_conditions_for_an_optimum(shape):
 @pytest.mark.parametrize("classes", [2, 3])
 def test_cross_validation_matches_scikit_learns(scoring, classes):
     X, y = problem(150, 4, classes)
-    options = {"Cs": 5, "scoring": scoring, "solver": "newton-cholesky", "tol": 1e-10, "class_weight": "balanced"}
-    ours, theirs = (kind(**options).fit(X, y) for kind in (LogisticRegressionCV, linear_model.LogisticRegressionCV))
+    options = {
+        "Cs": 5,
+        "scoring": scoring,
+        "solver": "newton-cholesky",
+        "tol": 1e-10,
+        "class_weight": "balanced",
+    }
+    ours, theirs = (
+        kind(**options).fit(X, y)
+        for kind in (LogisticRegressionCV, linear_model.LogisticRegressionCV)
+    )
     for name in ("C_", "coef_", "intercept_"):
         assert_allclose(getattr(ours, name), getattr(theirs, name), atol=1e-6)
     assert_allclose(ours.scores_[1], theirs.scores_[1], atol=1e-6)
@@ -138,7 +174,9 @@ def test_an_unpenalized_fit_warns_of_separation_and_still_predicts():
         model = LogisticRegression(C=np.inf).fit(X, frame.HG)
     limit = oddsfit.fit("HG ~ NV + PI + EH", frame, method="mle")
     assert (model.separation_, field(model.summary(), "estimate")["NV"]) == ("quasi-complete", None)
-    assert field(model.summary(), "std_error")["EH"] == pytest.approx(field(limit, "std_error")["EH"])
+    assert field(model.summary(), "std_error")["EH"] == pytest.approx(
+        field(limit, "std_error")["EH"]
+    )
     assert_allclose(model.predict_proba(X)[:, 1], limit.predict(frame), atol=1e-9)
 
 
@@ -159,7 +197,10 @@ def test_a_value_that_is_not_finite_is_named(value, l1_ratio):
 
 
 def test_importing_the_package_leaves_scikit_learn_alone():
-    subprocess.run([sys.executable, "-c", "import oddsfit, sys; assert 'sklearn' not in sys.modules"], check=True)
+    subprocess.run(
+        [sys.executable, "-c", "import oddsfit, sys; assert 'sklearn' not in sys.modules"],
+        check=True,
+    )
 
 
 def test_ctrl_c_stops_a_fit_while_other_threads_run():

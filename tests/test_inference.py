@@ -1,6 +1,7 @@
 """Statistics that the reference cases lack, against statsmodels or their definitions."""
 
 import numpy as np
+import oddsfit
 import pandas as pd
 import pytest
 import statsmodels.api as sm
@@ -9,8 +10,6 @@ from numpy.testing import assert_allclose
 from scipy.special import expit, logit
 from scipy.stats import norm
 from support import field, read, study, values
-
-import oddsfit
 
 FRAME = study(1, 400)
 Z = norm.isf(0.025)
@@ -24,7 +23,9 @@ def glm(formula, frame=FRAME, **options):
 def test_prediction_intervals_and_residuals_match_statsmodels():
     fit, oracle = oddsfit.fit("y ~ a + b", FRAME), glm("y ~ a + b")
     bounds, found = fit.predict_interval(FRAME), fit.diagnostics(FRAME)
-    assert_allclose(np.c_[bounds["lower"], bounds["upper"]], oracle.get_prediction(FRAME).conf_int())
+    assert_allclose(
+        np.c_[bounds["lower"], bounds["upper"]], oracle.get_prediction(FRAME).conf_int()
+    )
     assert_allclose(found["pearson_residual"], oracle.resid_pearson)
     assert_allclose(found["deviance_residual"], oracle.resid_deviance)
     covariance = oracle.cov_params()
@@ -38,9 +39,13 @@ def test_contrasts_and_nested_comparisons_match_statsmodels():
     result = large.contrasts("g[q] - g[r]", "10*a")
     rows = np.array([[0, 1, -1, 0], [0, 0, 0, 10]])
     assert_allclose([c["std_error"] for c in result["contrasts"]], oracle.t_test(rows).sd)
-    assert result["joint"]["statistic"] == pytest.approx(oracle.wald_test(rows, scalar=True).statistic)
+    assert result["joint"]["statistic"] == pytest.approx(
+        oracle.wald_test(rows, scalar=True).statistic
+    )
     test = large.compare(oddsfit.fit("y ~ a", FRAME))
-    assert (test["statistic"], test["df"]) == pytest.approx((2 * (oracle.llf - glm("y ~ a").llf), 2))
+    assert (test["statistic"], test["df"]) == pytest.approx(
+        (2 * (oracle.llf - glm("y ~ a").llf), 2)
+    )
     with pytest.raises(oddsfit.OddsfitError, match="different rows"):
         large.compare(oddsfit.fit("y ~ a", FRAME[1:]))
     with pytest.raises(oddsfit.OddsfitError, match="neither contains"):
@@ -53,21 +58,28 @@ def test_a_two_by_two_table_gives_the_textbook_risk_ratio_and_difference():
     log_error = np.sqrt(1 / 30 - 1 / 40 + 1 / 15 - 1 / 60)
     assert_allclose(effect["risk_ratio"]["ci"], 3 * np.exp([-Z * log_error, Z * log_error]))
     difference = effect["risk_difference"]
-    assert_allclose([difference["estimate"], difference["std_error"] ** 2], [0.5, 0.1875 / 40 + 0.1875 / 60])
+    assert_allclose(
+        [difference["estimate"], difference["std_error"] ** 2], [0.5, 0.1875 / 40 + 0.1875 / 60]
+    )
 
 
 def test_multinomial_effects_and_robust_errors_match_statsmodels():
     fit = oddsfit.fit("grade ~ a + b", FRAME, family="multinomial", covariance="hc0")
     oracle = smf.mnlogit("grade ~ a + b", FRAME).fit(disp=0, cov_type="HC0")
     assert_allclose(values(fit, "std_error"), oracle.bse.to_numpy().T.ravel(), rtol=1e-7)
-    effects, margins = [e["marginal_effect"] for e in fit.effects(FRAME)["effects"]], oracle.get_margeff()
+    effects, margins = (
+        [e["marginal_effect"] for e in fit.effects(FRAME)["effects"]],
+        oracle.get_margeff(),
+    )
     assert_allclose([e["estimate"] for e in effects], margins.margeff.ravel(), rtol=1e-7)
     assert_allclose([e["std_error"] for e in effects], margins.margeff_se.ravel(), rtol=1e-6)
 
 
 def test_odds_ratios_come_per_the_chosen_unit():
     fit, slopes = oddsfit.fit("y ~ a + b", FRAME, per={"a": 10, "b": "sd"}), glm("y ~ a + b").params
-    assert_allclose(values(fit, "odds_ratio")[1:], np.exp([10 * slopes.a, FRAME.b.std() * slopes.b]))
+    assert_allclose(
+        values(fit, "odds_ratio")[1:], np.exp([10 * slopes.a, FRAME.b.std() * slopes.b])
+    )
 
 
 def test_prevalence_shifts_every_prediction_by_the_sampling_odds():
@@ -79,7 +91,9 @@ def test_prevalence_shifts_every_prediction_by_the_sampling_odds():
 def test_an_unreliable_wald_test_gives_way_to_the_likelihood_ratio():
     frame = pd.DataFrame({"x": np.arange(100), "y": [0] * 49 + [1, 0] + [1] * 49})
     result = oddsfit.fit("y ~ x", frame).to_dict()
-    assert field(result, "lr_statistic")["x"] == pytest.approx(result["null_deviance"] - result["deviance"])
+    assert field(result, "lr_statistic")["x"] == pytest.approx(
+        result["null_deviance"] - result["deviance"]
+    )
     assert field(result, "p_value")["x"] < 1e-20
     assert "Hauck" in result["warnings"][0]
 
@@ -92,16 +106,22 @@ def test_separation_is_diagnosed_in_the_users_words_and_firth_takes_over():
     assert (result["method"], result["correction"]) == ("firth", "flic")
     assert result["separated_rows"] == list(frame.index[frame.NV == 1] + 1)
     assert fit.predict(frame).sum() == pytest.approx(frame.HG.sum())
-    with pytest.warns(oddsfit.SeparationWarning, match="`paid` alone predicts every row: is it a copy"):
+    with pytest.warns(
+        oddsfit.SeparationWarning, match="`paid` alone predicts every row: is it a copy"
+    ):
         oddsfit.fit("HG ~ PI + paid", frame.assign(paid=1 - frame.HG))
 
 
-@pytest.mark.parametrize("options", [{"family": "ordinal"}, {"family": "conditional", "strata": "set"}])
+@pytest.mark.parametrize(
+    "options", [{"family": "ordinal"}, {"family": "conditional", "strata": "set"}]
+)
 def test_a_family_without_firth_gives_the_fit_of_the_rows_that_are_left(options):
     outcome = "grade" if options["family"] == "ordinal" else "y"
     marked = (FRAME[outcome] == FRAME[outcome].max()) & (FRAME.index % 7 == 0)
     with pytest.warns(oddsfit.SeparationWarning):
-        limit = oddsfit.fit(f"{outcome} ~ a + mark", FRAME.assign(mark=marked * 1), ci="profile", **options)
+        limit = oddsfit.fit(
+            f"{outcome} ~ a + mark", FRAME.assign(mark=marked * 1), ci="profile", **options
+        )
     rest = oddsfit.fit(f"{outcome} ~ a", FRAME[~marked], ci="profile", **options)
     assert (field(limit, "status")["mark"], field(limit, "estimate")["mark"]) == ("+inf", None)
     for name in ("estimate", "std_error", "ci"):
@@ -118,18 +138,28 @@ def test_brants_test_follows_its_definition():
     X = sm.add_constant(FRAME[["a"]]).to_numpy()
     fits = [glm("above ~ a", FRAME.assign(above=(FRAME.grade > k) * 1)) for k in range(3)]
     p, V = [f.predict() for f in fits], [f.cov_params().to_numpy() for f in fits]
-    joint = [[(V[j] @ (X.T * (p[max(j, k)] - p[j] * p[k])) @ X @ V[k])[1, 1] for k in range(3)] for j in range(3)]
+    joint = [
+        [(V[j] @ (X.T * (p[max(j, k)] - p[j] * p[k])) @ X @ V[k])[1, 1] for k in range(3)]
+        for j in range(3)
+    ]
     D = np.array([[1, -1, 0], [1, 0, -1]])
     gaps = D @ [f.params.a for f in fits]
-    test = oddsfit.fit("grade ~ a", FRAME, family="ordinal", proportional_odds_test=True).to_dict()["proportional_odds_test"][0]
-    assert (test["statistic"], test["df"]) == pytest.approx((gaps @ np.linalg.solve(D @ joint @ D.T, gaps), 2))
+    test = oddsfit.fit("grade ~ a", FRAME, family="ordinal", proportional_odds_test=True).to_dict()[
+        "proportional_odds_test"
+    ][0]
+    assert (test["statistic"], test["df"]) == pytest.approx(
+        (gaps @ np.linalg.solve(D @ joint @ D.T, gaps), 2)
+    )
 
 
 def test_choice_shares_elasticities_and_ratios_follow_their_definitions():
     frame = read("travel_mode")
     fit = oddsfit.fit("choice ~ mode + gcost + wait + income_air", frame, **TRAVEL)
     found, p, air = fit.shares(frame), fit.predict(frame), frame["mode"] == "air"
-    assert_allclose(found["shares"], frame[frame.choice == "yes"]["mode"].value_counts(normalize=True).sort_index())
+    assert_allclose(
+        found["shares"],
+        frame[frame.choice == "yes"]["mode"].value_counts(normalize=True).sort_index(),
+    )
     own = field(fit, "estimate")["gcost"] * (frame.gcost * p * (1 - p))[air].sum() / p[air].sum()
     assert found["elasticities"][0]["of_shares"][0] == pytest.approx(own)
     for bound in fit.ratio("wait", "gcost")["ci"]:
@@ -140,16 +170,26 @@ def test_independence_of_irrelevant_alternatives_is_the_hausman_statistic():
     frame, formula = read("travel_mode"), "choice ~ wait"
     whole = oddsfit.fit(formula, frame, iia_test="air", **TRAVEL)
     part = oddsfit.fit(formula, frame[frame["mode"] != "air"], **TRAVEL)
-    want = (values(part) - values(whole)) ** 2 / (values(part, "std_error") ** 2 - values(whole, "std_error") ** 2)
+    want = (values(part) - values(whole)) ** 2 / (
+        values(part, "std_error") ** 2 - values(whole, "std_error") ** 2
+    )
     assert whole.to_dict()["iia_test"]["statistic"] == pytest.approx(want[0])
 
 
 @pytest.mark.parametrize(
     ("formula", "options", "named"),
     [
-        ("grade ~ a", {"family": "ordinal", "levels": [0, 1, 2, 3, 4]}, "`4` is listed but has no rows"),
+        (
+            "grade ~ a",
+            {"family": "ordinal", "levels": [0, 1, 2, 3, 4]},
+            "`4` is listed but has no rows",
+        ),
         ("rare ~ a", {"family": "multinomial", "method": "mle"}, "`9` has only one row"),
-        ("y ~ a + site", {"family": "conditional", "strata": "set"}, "`site`. Each is constant within every stratum"),
+        (
+            "y ~ a + site",
+            {"family": "conditional", "strata": "set"},
+            "`site`. Each is constant within every stratum",
+        ),
     ],
 )
 def test_degenerate_classes_and_terms_are_named(formula, options, named):
@@ -161,5 +201,8 @@ def test_degenerate_classes_and_terms_are_named(formula, options, named):
 def test_several_labels_are_fitted_as_if_apart(penalty):
     frame = FRAME.assign(high=FRAME.grade > 1)
     together = oddsfit.fit("cbind(y, high) ~ a + g", frame, family="multilabel", penalty=penalty)
-    apart = [oddsfit.fit(f"{label} ~ a + g", frame, penalty=penalty).predict(frame) for label in ("y", "high")]
+    apart = [
+        oddsfit.fit(f"{label} ~ a + g", frame, penalty=penalty).predict(frame)
+        for label in ("y", "high")
+    ]
     assert_allclose(together.predict(frame), np.column_stack(apart), rtol=1e-8)

@@ -1,11 +1,10 @@
 """What must not change a fit, and identities that every fit obeys."""
 
 import numpy as np
+import oddsfit
 import pytest
 from numpy.testing import assert_allclose
 from support import study, values
-
-import oddsfit
 
 MODELS = {
     "logit": ("y", {}),
@@ -46,14 +45,19 @@ def test_units_and_origin_change_no_prediction_or_test(seed, outcome, options):
 def test_row_order_changes_nothing_and_weights_are_repeated_rows(seed, outcome, options):
     frame, formula = study(seed), f"{outcome} ~ a + b + g"
     repeated = frame.loc[frame.index.repeat(frame.w)].sample(frac=1, random_state=seed)
-    assert_same(oddsfit.fit(formula, frame, weights="w", **options), oddsfit.fit(formula, repeated, **options))
+    assert_same(
+        oddsfit.fit(formula, frame, weights="w", **options),
+        oddsfit.fit(formula, repeated, **options),
+    )
 
 
 @seeds
 @pytest.mark.parametrize("link", ["logit", "probit"])
 @pytest.mark.parametrize("method", ["mle", "firth", "cauchy"])
 def test_swapping_the_labels_flips_the_signs(seed, link, method):
-    fits = [oddsfit.fit("y ~ a * g", study(seed), link=link, method=method, positive=p) for p in (1, 0)]
+    fits = [
+        oddsfit.fit("y ~ a * g", study(seed), link=link, method=method, positive=p) for p in (1, 0)
+    ]
     assert_allclose(values(fits[0]), -values(fits[1]), rtol=1e-8)
     assert_same(*fits, fields=["std_error", "p_value"])
 
@@ -72,17 +76,29 @@ def test_two_classes_give_the_binary_logit(seed, family):
     frame = study(seed)
     binary, other = oddsfit.fit("y ~ a + g", frame), oddsfit.fit("y ~ a + g", frame, family=family)
     assert_allclose(other.predict(frame)[:, 1], binary.predict(frame), rtol=1e-10)
-    assert_allclose(other.predict_interval(frame)["lower_1"], binary.predict_interval(frame)["lower"])
+    assert_allclose(
+        other.predict_interval(frame)["lower_1"], binary.predict_interval(frame)["lower"]
+    )
 
 
 def test_the_scale_of_sampling_weights_does_not_matter():
     frame = study(0)
-    assert_same(*(oddsfit.fit("y ~ a + g", frame.assign(w=frame.w * k), sampling_weights="w") for k in (1, 1e4)))
+    assert_same(
+        *(
+            oddsfit.fit("y ~ a + g", frame.assign(w=frame.w * k), sampling_weights="w")
+            for k in (1, 1e4)
+        )
+    )
 
 
 def test_strata_need_not_be_adjacent():
     frame, options = study(0), {"family": "conditional", "strata": "set", "covariance": "hc3"}
-    assert_same(*(oddsfit.fit("y ~ a + g", rows, **options) for rows in (frame, frame.sample(frac=1, random_state=1))))
+    assert_same(
+        *(
+            oddsfit.fit("y ~ a + g", rows, **options)
+            for rows in (frame, frame.sample(frac=1, random_state=1))
+        )
+    )
 
 
 @models

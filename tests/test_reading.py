@@ -1,9 +1,10 @@
-"""Files and frames as people have them give the clean table's fit, or a message that names the cause."""
+"""Real files and frames give the clean table's fit, or a message that names the cause."""
 
 import gzip
 import unicodedata
 
 import numpy as np
+import oddsfit
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -11,11 +12,15 @@ import pytest
 from numpy.testing import assert_allclose
 from support import study, values
 
-import oddsfit
-
-FRAME = study(2, 80).round(2).assign(
-    y=lambda f: f.y.map({0: "no", 1: "yes"}), b=lambda f: (f.b * 2000).round(), g=lambda f: f.g.map({"p": "None", "q": "café", "r": "서울"})
-)[["y", "a", "b", "g"]]
+FRAME = (
+    study(2, 80)
+    .round(2)
+    .assign(
+        y=lambda f: f.y.map({0: "no", 1: "yes"}),
+        b=lambda f: (f.b * 2000).round(),
+        g=lambda f: f.g.map({"p": "None", "q": "café", "r": "서울"}),
+    )[["y", "a", "b", "g"]]
+)
 FRAME.loc[5, "a"] = np.nan
 CLEAN = FRAME.to_csv(index=False, lineterminator="\n")
 
@@ -39,7 +44,9 @@ FILES = {
     "decimal commas": written(sep=";", decimal=","),
     "quoted decimal commas": written(decimal=","),
     "thousands": written(spelled("b", "{:,.0f}".format)),
-    "german thousands": written(spelled("b", lambda b: f"{b:,.0f}".replace(",", ".")), sep=";", decimal=","),
+    "german thousands": written(
+        spelled("b", lambda b: f"{b:,.0f}".replace(",", ".")), sep=";", decimal=","
+    ),
     "currency": written(spelled("b", "${:,.2f}".format)),
     "percent": written(spelled("a", "{:.0%}".format)),
     "accounting": written(spelled("a", lambda a: f"({-a})" if a < 0 else a)),
@@ -66,15 +73,26 @@ FILES = {
 
 @pytest.mark.parametrize("content", FILES.values(), ids=FILES)
 def test_a_saved_file_gives_the_clean_fit(content, tmp_path):
-    assert_allclose(values(fitted(content, tmp_path)), values(oddsfit.fit("y ~ .", FRAME)), rtol=1e-12)
+    assert_allclose(
+        values(fitted(content, tmp_path)), values(oddsfit.fit("y ~ .", FRAME)), rtol=1e-12
+    )
 
 
 FAULTS = {
-    "typo": (written(FRAME.assign(b=FRAME.b.astype(str).mask(FRAME.index == 70, "1o4"))), r"row 71 \(line 72\): `b` is `1o4`"),
-    "infinity": (written(FRAME.assign(b=FRAME.b.mask(FRAME.index == 3, np.inf))), r"row 4 \(line 5\): `b` is `inf`"),
+    "typo": (
+        written(FRAME.assign(b=FRAME.b.astype(str).mask(FRAME.index == 70, "1o4"))),
+        r"row 71 \(line 72\): `b` is `1o4`",
+    ),
+    "infinity": (
+        written(FRAME.assign(b=FRAME.b.mask(FRAME.index == 3, np.inf))),
+        r"row 4 \(line 5\): `b` is `inf`",
+    ),
     "two readings": ("y;b\n0;1.234\n1;2.500\n0;3.100\n", "1.234 or 1234.*decimal"),
     "twins": (CLEAN.replace("café", "Café", 1), r"`Café` \(1 rows\).*similar_labels"),
-    "identifier": (written(FRAME.assign(id=[f"p{i}" for i in range(80)])), r'identifier.*"\. - id"'),
+    "identifier": (
+        written(FRAME.assign(id=[f"p{i}" for i in range(80)])),
+        r'identifier.*"\. - id"',
+    ),
     "dates": (written(FRAME.assign(day=pd.date_range("2020-01-01", periods=80))), "dates"),
     "short line": (CLEAN + "yes,1\n", "line 82: it has 2 cells"),
     "open quote": (CLEAN + 'yes,1,2,"x\n', "line 82: a quote"),
@@ -92,7 +110,11 @@ def test_an_ambiguous_or_broken_file_is_refused_by_name(content, message, tmp_pa
 
 @pytest.mark.parametrize(
     ("content", "options"),
-    [(FAULTS["encoding"][0], {"encoding": "cp949"}), (FAULTS["twins"][0], {"similar_labels": "merge"}), (written(na_rep="-999"), {"missing": ["-999"]})],
+    [
+        (FAULTS["encoding"][0], {"encoding": "cp949"}),
+        (FAULTS["twins"][0], {"similar_labels": "merge"}),
+        (written(na_rep="-999"), {"missing": ["-999"]}),
+    ],
     ids=["encoding", "twins", "missing"],
 )
 def test_the_option_that_a_message_names_settles_it(content, options, tmp_path):

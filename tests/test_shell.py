@@ -3,13 +3,12 @@
 import io
 import json
 
+import oddsfit
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.datasets import dump_svmlight_file
 from support import DATA, HERE, field, shell, study
-
-import oddsfit
 
 CREDIT = HERE.parent / "examples" / "data" / "credit.csv"
 
@@ -22,7 +21,13 @@ def credit(tmp_path_factory):
 
 def test_the_main_job_says_what_was_modelled_and_dropped(credit):
     model, table = credit
-    for phrase in ("Status = bad", "4039 used", "57% bad, against 25%", "Home = ignore", "[4.97, 7.64]"):
+    for phrase in (
+        "Status = bad",
+        "4039 used",
+        "57% bad, against 25%",
+        "Home = ignore",
+        "[4.97, 7.64]",
+    ):
         assert phrase in table
     assert shell("summary", model).stdout == table
     assert json.loads(shell("summary", model, "--json").stdout) == oddsfit.load(model).to_dict()
@@ -35,7 +40,11 @@ def test_the_readme_shows_real_output(credit):
 
 def test_predict_keeps_a_row_with_a_gap_in_its_place(credit):
     frame = pd.read_csv(CREDIT)
-    result = pd.read_csv(io.StringIO(shell("predict", credit[0], "-", "--keep", "Age", input=CREDIT.read_text()).stdout))
+    result = pd.read_csv(
+        io.StringIO(
+            shell("predict", credit[0], "-", "--keep", "Age", input=CREDIT.read_text()).stdout
+        )
+    )
     assert list(result) == ["Age", "probability", "label"]
     assert result.probability.isna().equals(frame.isna().any(axis=1))
     assert_allclose(result.probability, oddsfit.load(credit[0]).predict(frame), rtol=1e-12)
@@ -76,7 +85,10 @@ def test_a_bad_call_names_the_cause(words, code, phrases):
 
 def test_a_truncated_or_newer_model_is_refused(credit, tmp_path):
     text = credit[0].read_text()
-    for broken, phrase in [(text[:900], "truncated"), (text.replace('"version":1', '"version":9'), "version 9")]:
+    for broken, phrase in [
+        (text[:900], "truncated"),
+        (text.replace('"version":1', '"version":9'), "version 9"),
+    ]:
         (tmp_path / "model.json").write_text(broken)
         done = shell("summary", tmp_path / "model.json")
         assert done.returncode == 1
@@ -86,7 +98,9 @@ def test_a_truncated_or_newer_model_is_refused(credit, tmp_path):
 def test_the_table_lines_up_in_korean_and_japanese():
     frame = study(0).rename(columns={"a": "나이", "b": "体重"})
     lines = str(oddsfit.fit("y ~ 나이 + 体重 + w", frame)).split("\n\n")[1].splitlines()
-    widths = {sum(1 + (ord(c) > 0x2E00) for c in line) for line in lines if "(Intercept)" not in line}
+    widths = {
+        sum(1 + (ord(c) > 0x2E00) for c in line) for line in lines if "(Intercept)" not in line
+    }
     assert len(widths) == 1
 
 
@@ -102,14 +116,30 @@ def test_labels_stay_text_in_a_spreadsheet_and_in_html(tmp_path):
 def test_a_libsvm_file_fits_and_predicts_as_its_matrix_does(tmp_path):
     frame, file, model = study(0), tmp_path / "train.svm", tmp_path / "model.json"
     dump_svmlight_file(frame[["a", "b"]], 2 * frame.y - 1, str(file), zero_based=False)
-    result = json.loads(shell("fit", file, "--penalty", 0.01, "--l1-ratio", 1, "-o", model, "--json").stdout)
+    result = json.loads(
+        shell("fit", file, "--penalty", 0.01, "--l1-ratio", 1, "-o", model, "--json").stdout
+    )
     dense = oddsfit.fit("y ~ a + b", frame, penalty=0.01, l1_ratio=1)
     assert field(result, "estimate")["x[2]"] == pytest.approx(field(dense, "estimate")["b"])
-    assert_allclose(json.loads(shell("predict", model, file, "--json").stdout)["probability"], dense.predict(frame))
+    assert_allclose(
+        json.loads(shell("predict", model, file, "--json").stdout)["probability"],
+        dense.predict(frame),
+    )
 
 
 def test_words_train_with_a_cross_validated_penalty():
-    done = shell("fit", DATA / "tate_text.csv", "since_2000 ~ text(medium)", "--penalty", "cv", "--l1-ratio", 1, "--cv-folds", 4, "--json")
+    done = shell(
+        "fit",
+        DATA / "tate_text.csv",
+        "since_2000 ~ text(medium)",
+        "--penalty",
+        "cv",
+        "--l1-ratio",
+        1,
+        "--cv-folds",
+        4,
+        "--json",
+    )
     result = json.loads(done.stdout)
     assert min(result["cv"]["deviance"]) < 0.9 * result["null_deviance"] / result["n"]
     assert field(result, "estimate")["text(medium)[digital]"] > 0

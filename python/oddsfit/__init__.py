@@ -1,4 +1,4 @@
-"""Logistic regression: the true optimum with no tuning, or a plain statement of why there is none."""
+"""Logistic regression: the true optimum with no tuning, or a plain word on why there is none."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -39,9 +39,9 @@ def vectors(**given: Any) -> dict[str, NDArray[np.float64]]:
 def classes_of(y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
     """Return the sorted classes, and each row's place among them."""
     # Classes that are already numbered from 0 need no sorting.
-    if y.dtype.kind in "biu" and y.size and y.min() == 0 and (last := int(y.max())) < y.size:
-        if last == 1 or np.bincount(y.astype(np.intp, copy=False)).all():
-            return np.arange(last + 1).astype(y.dtype), y
+    last = int(y.max()) if y.dtype.kind in "biu" and y.size and y.min() == 0 else y.size
+    if last < y.size and (last == 1 or np.bincount(y.astype(np.intp, copy=False)).all()):
+        return np.arange(last + 1).astype(y.dtype), y
     return np.unique(y, return_inverse=True)
 
 
@@ -49,7 +49,8 @@ def targets(codes: NDArray[Any], classes: NDArray[Any]) -> object:
     """Return class numbers as flags if there are two classes, and else with their count."""
     if len(classes) < 2:
         raise OddsfitError(
-            f"y needs samples of at least 2 classes, but has only one class: {classes.tolist()[0]!r}"
+            "y needs samples of at least 2 classes, but has only one class: "
+            f"{classes.tolist()[0]!r}"
         )
     if len(classes) == 2:
         return codes.astype(np.uint8).reshape(-1, 1)

@@ -92,11 +92,12 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         for name, (wanted, allowed) in rules.items():
             if not allowed(value := getattr(self, name)):
                 raise _native.OddsfitError(
-                    f"The {name!r} parameter of {type(self).__name__} must be {wanted}. Got {value!r} instead."
+                    f"The {name!r} parameter of {type(self).__name__} must be {wanted}. Got "
+                    f"{value!r} instead."
                 )
 
     def _features(self, X: Any, *, reset: bool) -> Any:
-        """Check `X`. scikit-learn's checks take longer than a small fit, so plain arrays skip them."""
+        """Check `X`. Plain arrays skip scikit-learn's checks, which outlast a small fit."""
         plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype in _arrays.FLOATS and X.size
         if plain and "feature_names_in_" not in vars(self):
             if reset:
@@ -128,7 +129,8 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             )
         if len(y) != X.shape[0]:
             raise ValueError(
-                f"Found input variables with inconsistent numbers of samples: {[X.shape[0], len(y)]}"
+                "Found input variables with inconsistent numbers of samples: "
+                f"{[X.shape[0], len(y)]}"
             )
         if is_real(sample_weight):
             sample_weight = np.full(len(y), sample_weight)
@@ -190,7 +192,10 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _warn_unless_converged(self, models: list[dict[str, Any]]) -> None:
         if not all(model["converged"] for model in models):
-            message = f"oddsfit did not converge within max_iter={self.max_iter} iterations; raise max_iter, or lower C"
+            message = (
+                f"oddsfit did not converge within max_iter={self.max_iter} iterations; raise "
+                "max_iter, or lower C"
+            )
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
     def _parameters(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
@@ -222,7 +227,7 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return np.asarray(np.log(self.predict_proba(X, offset)))
 
     def predict(self, X: Any, offset: ArrayLike | None = None) -> NDArray[Any]:
-        """Return each row's likeliest class or, after a fit to several labels, a 0 or 1 for each."""
+        """Return each row's likeliest class or, with several labels, a 0 or 1 for each."""
         scores = self.decision_function(X, offset)
         if vars(self).get("_multilabel"):
             return (scores > 0).astype(int)
@@ -231,11 +236,12 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         )
 
     def summary(self) -> Result:
-        """Return the table of a fit without a penalty, with errors, intervals and any separation."""
+        """Return the table of a fit without a penalty, with errors and intervals."""
         check_is_fitted(self, "coef_")
         if self._summary is None:
             raise _native.OddsfitError(
-                "summary() needs a converged fit of one outcome with C=np.inf and at most 3,000 coefficients; a penalized fit has no standard errors"
+                "summary() needs a converged fit of one outcome with C=np.inf and at most "
+                "3,000 coefficients; a penalized fit has no standard errors"
             )
         return Result(*self._summary)
 

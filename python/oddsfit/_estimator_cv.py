@@ -87,7 +87,8 @@ class LogisticRegressionCV(LinearClassifier):
             return routed["splitter"].get("split", {}), routed["scorer"]["score"]
         if extra := params.keys() - {"sample_weight"}:
             raise ValueError(
-                f"Passing {sorted(extra)} to {method} is only supported if enable_metadata_routing=True"
+                f"Passing {sorted(extra)} to {method} is only supported if "
+                "enable_metadata_routing=True"
             )
         return {}, params
 
@@ -190,7 +191,8 @@ class LogisticRegressionCV(LinearClassifier):
             or (self.penalty == "elasticnet" and given is None)
         ):
             raise ValueError(
-                f"l1_ratios must be an array-like of numbers between 0 and 1; got {self.l1_ratios!r}"
+                "l1_ratios must be an array-like of numbers between 0 and 1; got "
+                f"{self.l1_ratios!r}"
             )
         for_splitter, for_scorer = self._routed("fit", {"sample_weight": sample_weight, **params})
         inputs = self._inputs(X, y, sample_weight, offset)
@@ -239,7 +241,7 @@ class LogisticRegressionCV(LinearClassifier):
         return self
 
     def _reshape_as_legacy(self, *, with_ratios: bool) -> None:
-        """Give the attributes the shapes of scikit-learn's default: by class, fold, C and l1_ratio."""
+        """Give the attributes scikit-learn's default shapes: by class, fold, C and l1_ratio."""
         labels = self.classes_[1:] if len(self.classes_) == 2 else self.classes_
         ratio = slice(None) if with_ratios else 0
         paths = self.coefs_paths_.transpose(3, 0, 2, 1, 4)[:, :, :, ratio]

@@ -52,7 +52,7 @@ class Fit:
         return Result(*self._native.shares(_frames.table(data, reading)))
 
     def diagnostics(self, data: object, **reading: object) -> Result:
-        """Return residuals, leverages, Cook's distances and variance inflation of the fitted data."""
+        """Return the fitted data's residuals, leverages, influence and variance inflation."""
         columns, inflation, text = self._native.diagnostics(_frames.table(data, reading))
         return Result({**dict(columns), "variance_inflation": json.loads(inflation)}, text)
 

@@ -40,7 +40,7 @@ def _labels(codes: Any, levels: Iterable[object], order: str = "arbitrary") -> C
 
 
 def _is_missing(value: Any) -> bool:
-    return value is None or str(value) in ("nan", "<NA>", "NaT") and not isinstance(value, str)
+    return value is None or (str(value) in ("nan", "<NA>", "NaT") and not isinstance(value, str))
 
 
 def _from_objects(codes: NDArray[np.intp], values: list[Any]) -> Column:
@@ -51,7 +51,10 @@ def _from_objects(codes: NDArray[np.intp], values: list[Any]) -> Column:
     if any(numeric):
         word = numeric.index(False)
         position = int(np.argmax(codes == word))
-        return f"mixes numbers with {values[word]!r}, first in row {position + 1} (position {position}); correct it, or convert the column to text"
+        return (
+            f"mixes numbers with {values[word]!r}, first in row {position + 1} (position "
+            f"{position}); correct it, or convert the column to text"
+        )
     odd = next((v for v in values if not isinstance(v, str | bool | np.bool_)), None)
     return _labels(codes, values) if odd is None else _unusable(type(odd).__name__)
 
@@ -163,5 +166,6 @@ def table(data: Any, reading: Mapping[str, object]) -> object:
         arrow = pa.table(data)
         return Frame(arrow.column_names, arrow.num_rows, lambda at: _from_arrow(arrow.column(at)))
     raise TypeError(
-        f"the data must be a path, a pandas, Polars or Arrow table, or a dict of columns, not {type(data).__name__}; for a matrix, use oddsfit.LogisticRegression"
+        "the data must be a path, a pandas, Polars or Arrow table, or a dict of "
+        f"columns, not {type(data).__name__}; for a matrix, use oddsfit.LogisticRegression"
     )

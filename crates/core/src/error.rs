@@ -37,10 +37,18 @@ pub enum Error {
         limit: usize,
     },
     /// An iteration ended short of its tolerance.
-    #[error("{what} did not converge; simplify the model, or add a penalty")]
+    #[error(
+        "{what} did not converge; look for extreme values, weights or offsets, centre columns that are far from zero, or use fewer terms or more penalty"
+    )]
     NotConverged {
         /// What was being computed.
         what: &'static str,
+    },
+    /// A row or stratum has a coefficient to itself, so the fit without it does not exist.
+    #[error("row {row} has a leverage of 1")]
+    FullLeverage {
+        /// The row of the dataset.
+        row: usize,
     },
     /// The exact distribution is too large to enumerate.
     #[error(

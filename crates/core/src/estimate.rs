@@ -196,18 +196,20 @@ impl<'a> Likelihood<'a> {
         likelihood.frame = separation.frame.clone();
         let (objective, mut at) = (Objective::unpenalized(likelihood), self.start());
         let mut margin = separation.least_margin(self, &at)?;
-        for _ in 0..20 {
+        let mut attempt = 0;
+        loop {
+            attempt += 1;
             // Twice as far as is needed, which leaves room for the fit and its profiles to move.
             add_scaled(&mut at, 2.0 * (LIMIT_MARGIN - margin.min(0.0)), &separation.direction);
             let point = Descent::new(&objective, settings).measure(at, Order::Hessian)?;
-            let solution = polish(&objective, point, settings)?;
+            let mut solution = polish(&objective, point, settings)?;
             margin = separation.least_margin(self, &solution.point.at)?;
-            if margin >= LIMIT_MARGIN {
+            if margin >= LIMIT_MARGIN || attempt == 20 {
+                solution.convergence.converged &= margin >= LIMIT_MARGIN;
                 return Ok(Estimate::new(objective, solution));
             }
             at = solution.point.at;
         }
-        Err(Error::NotConverged { what: "the limiting fit" })
     }
 
     /// Minimizes the loss plus ½ Σ λⱼβⱼ², given a λ for each design column.
@@ -219,8 +221,25 @@ impl<'a> Likelihood<'a> {
     ) -> Result<Estimate<'a>> {
         let start =
             start.map_or_else(|| self.steered_start(Some(&strengths), settings.seed), Ok)?;
-        let objective =
-            Objective { likelihood: self.clone(), criterion: Criterion::Ridge(strengths.into()) };
+        let (mut start, objective) = (
+            start,
+            Objective { likelihood: self.clone(), criterion: Criterion::Ridge(strengths.into()) },
+        );
+        if let Some(likelihood) = self.rounded_for(settings.tolerance) {
+            // It stands only if the columns are so well conditioned that rounding them cannot move the optimum.
+            match minimize(&Objective { likelihood, ..objective.clone() }, start.clone(), settings)
+            {
+                Ok(solution)
+                    if solution.convergence.gap <= settings.tolerance
+                        && solution.metric.is_well_conditioned() =>
+                {
+                    return Ok(Estimate::new(objective, solution));
+                }
+                Ok(solution) => start = solution.point.at,
+                Err(Error::Overflow) => {}
+                Err(error) => return Err(error),
+            }
+        }
         let mut solution = minimize(&objective, start, settings)?;
         let hessian_cost = self.data.rows() as f64
             * self.plan(self.family.scores().pow(2)).row_cost
@@ -253,6 +272,7 @@ impl<'a> Likelihood<'a> {
             criterion,
         };
         let solution = minimize(&objective, self.steered_start(None, settings.seed)?, settings)?;
+        let solution = objective.better_mode(&solution, &[], settings)?.unwrap_or(solution);
         refine(objective, solution, settings)
     }
 }

@@ -14,6 +14,8 @@ pub(crate) struct Basis {
     pub combinations: Mat<f64>,
     /// ln |det R|.
     pub log_volume: f64,
+    /// How many times over the columns' rounding errors show in their combinations.
+    pub amplification: f64,
 }
 
 #[derive(Clone)]

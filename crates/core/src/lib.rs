@@ -17,6 +17,7 @@ mod information;
 mod lasso;
 mod likelihood;
 mod metric;
+mod modes;
 mod objective;
 mod rank;
 mod sample;

@@ -30,6 +30,8 @@ pub struct Likelihood<'a> {
     pub runtime: Runtime,
     columns: Arc<[usize]>,
     pub(crate) frame: Arc<Frame>,
+    /// Whether a pass forms its two products in `f32`.
+    pub(crate) rounded: bool,
 }
 
 /// The loss and its gradient, with whatever else a pass totalled.
@@ -54,7 +56,7 @@ impl<'a> Likelihood<'a> {
             columns,
             None,
         ));
-        Self { data, family, runtime, columns: columns.into(), frame }
+        Self { data, family, runtime, columns: columns.into(), frame, rounded: false }
     }
 
     /// The columns of the model, in formula order.
@@ -94,6 +96,31 @@ impl<'a> Likelihood<'a> {
     /// The same model on one thread, for work that is itself spread over threads.
     pub fn serial(&self) -> Self {
         Self { runtime: self.runtime.serial(), ..self.clone() }
+    }
+
+    /// The same model with its products in `f32`, if those are most of a pass's work and a fit to
+    /// `tolerance` has no use for more digits.
+    pub(crate) fn rounded_for(&self, tolerance: f64) -> Option<Self> {
+        let (design, moderate) = (self.data.design, |size: f64| (1e-8..1e8).contains(&size));
+        let suits = self.family.scores() > 2
+            && tolerance >= 1e-9
+            && design.head() == design.width()
+            && self.data.rows() * design.width() > 1_000_000;
+        let in_range = || {
+            moderate(self.data.total_weight() / self.data.rows() as f64)
+                && self.rough_sizes().into_iter().all(moderate)
+        };
+        (suits && in_range()).then(|| Self { rounded: true, ..self.clone() })
+    }
+
+    /// The relative error that rounding may leave in the loss.
+    pub(crate) fn noise(&self) -> f64 {
+        let amplified = self
+            .frame
+            .basis
+            .as_ref()
+            .map_or(0.0, |basis| 10.0 * f64::EPSILON * basis.amplification);
+        amplified.max(if self.rounded { 1e-7 } else { 1e-10 })
     }
 
     /// Zero slopes, and constants that fit the outcome's totals.
@@ -139,7 +166,7 @@ impl<'a> Likelihood<'a> {
 
     /// The plan of a pass with `grams` Gram matrices.
     pub(crate) fn plan(&self, grams: usize) -> Plan {
-        let least = if grams > 0 {
+        let least = if grams > 0 || (self.rounded && self.family.scores() > 30) {
             TILE_ROWS
         } else if self.family.scores() > 1 {
             TILE_ROWS / 2
@@ -163,7 +190,10 @@ impl<'a> Likelihood<'a> {
         work: &mut Work,
     ) -> f64 {
         let (coefficients, cuts) = at.split_at(self.first_cut());
-        rows.block.scores(coefficients, &mut work.scores, &mut work.scratch);
+        match self.rounded {
+            true => work.rounded.scores(&rows.block, coefficients, &mut work.scores),
+            false => rows.block.scores(coefficients, &mut work.scores, &mut work.scratch),
+        }
         self.differentiate_scores(rows, cuts, curvature, work)
     }
 
@@ -209,7 +239,12 @@ impl<'a> Likelihood<'a> {
                 totals.loss += self.differentiate(rows, at, curvature, work);
                 absorb(&mut totals.extra, rows, work);
                 let (coefficients, cuts) = totals.gradient.split_at_mut(self.first_cut());
-                rows.block.add_transposed(&work.slopes, coefficients, &mut work.scratch);
+                match self.rounded {
+                    true => work.rounded.add_transposed(&work.slopes, coefficients),
+                    false => {
+                        rows.block.add_transposed(&work.slopes, coefficients, &mut work.scratch)
+                    }
+                }
                 if !cuts.is_empty() {
                     work.cut_slopes
                         .iter()

@@ -145,7 +145,8 @@ impl<'a> Likelihood<'a> {
         let mut inverse = Mat::zeros(size, size);
         invert_upper_triangular(inverse.as_mut(), upper.as_ref(), Par::Seq);
         let inflation = |i: usize| (inverse.row(i).norm_l2() * upper.col(i).norm_l2()).powi(2);
-        if !needed && (0..size).all(|i| inflation(i) < 0.1 / WELL_CONDITIONED) {
+        let worst = (0..size).map(inflation).fold(1.0, f64::max);
+        if !needed && worst < 0.1 / WELL_CONDITIONED {
             return self.with_columns(columns, None);
         }
         let mut combinations = Mat::zeros(self.data.design.width(), size);
@@ -154,7 +155,10 @@ impl<'a> Likelihood<'a> {
             .enumerate()
             .for_each(|(i, &column)| combinations.row_mut(column).copy_from(inverse.row(i)));
         let log_volume = (0..size).map(|i| upper[(i, i)].abs().ln()).sum();
-        self.with_columns(columns, Some(Basis { combinations, log_volume }))
+        self.with_columns(
+            columns,
+            Some(Basis { combinations, log_volume, amplification: worst.sqrt() }),
+        )
     }
 }
 

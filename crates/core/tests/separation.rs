@@ -15,7 +15,7 @@ fn can_raise(rows: &[Vec<f64>], target: &[f64]) -> bool {
             0.0,
         );
     }
-    problem.solve().unwrap().objective() > 1e-7
+    problem.solve().unwrap().solution().unwrap().objective() > 1e-7
 }
 
 #[test]

@@ -43,7 +43,7 @@ pub enum Error {
     #[error("{place}: `{column}` is `{value}`, {problem}")]
     Cell { place: Place, column: String, value: String, problem: String },
     #[error(
-        "{place}: `{column}` has the level `{level}`, which the fit never saw (it knows {known}); correct it, leave it empty, or refit with that level"
+        "{place}: `{column}` has the level `{level}`, which the fit never saw in a row that counted (it knows {known}); correct it, leave it empty, or refit with that level"
     )]
     UnseenLevel { place: Place, column: String, level: String, known: String },
     #[error("{what} would pass the limit of {limit}; {advice}")]

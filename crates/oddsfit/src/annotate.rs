@@ -39,7 +39,7 @@ pub(crate) fn with_method(
                 "The table shows the limit; `--method firth` gives finite estimates."
             }
             (Method::Mle, _) => "The table shows the limit; `--penalty` gives finite estimates.",
-            _ => "The estimates here are finite because of the prior.",
+            _ => "The estimates here are finite only because of this method's penalty or prior.",
         };
         let subject = class.map_or(String::new(), |class| format!("For `{class}`: "));
         summary.warnings.push(format!(
@@ -47,8 +47,15 @@ pub(crate) fn with_method(
         ));
     }
     if !misleading.is_empty() {
-        let names = listed(misleading);
-        summary.warnings.push(format!("Wald's test is unreliable for {names} (the Hauck–Donner effect), so the p-value shown is the likelihood-ratio test's. Use `--ci profile` for intervals."));
+        let (names, advice) = (
+            listed(misleading),
+            if spec.ci == Some(crate::Ci::Profile) {
+                ""
+            } else {
+                " Use `--ci profile` for intervals."
+            },
+        );
+        summary.warnings.push(format!("Wald's test is unreliable for {names} (the Hauck–Donner effect), so the p-value shown is the likelihood-ratio test's.{advice}"));
     }
     let note = match (solved.chosen_correction(spec), spec.chosen_method()) {
         (_, Method::Exact) => Some(

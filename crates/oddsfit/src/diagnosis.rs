@@ -65,7 +65,9 @@ pub(crate) fn describe(problem: &Problem, solved: &Solved, subject: &Subject) ->
     for at in
         (0..solved.predictor.first_cut()).filter(unbounded).map(|at| at / solved.predictor.scores)
     {
-        columns.coefficients[at].term.map(|term| involved.entry(term).or_default().push(at));
+        if let Some(term) = columns.coefficients[at].term {
+            involved.entry(term).or_default().push(at);
+        }
     }
     let mut touched = vec![false; rows];
     separation
@@ -203,7 +205,7 @@ impl Facts<'_> {
     fn by_threshold(&self, name: &str, values: &[f64]) -> (Vec<String>, bool) {
         let (mut findings, mut explained) = (Vec::new(), 0);
         for (class, phrase) in self.phrases.iter().enumerate().take(20) {
-            for (sign, relation) in [(1.0, ">"), (-1.0, "<")] {
+            for (sign, relation) in [(1.0, "≥"), (-1.0, "≤")] {
                 let signed = |own: bool| {
                     self.rows
                         .iter()
@@ -229,7 +231,14 @@ impl Facts<'_> {
                         "{} {phrase}",
                         rows_have(
                             beyond.iter().sum(),
-                            &format!("{name} {relation} {}", format_number(sign * edge))
+                            &format!(
+                                "{name} {relation} {}",
+                                format_number(
+                                    sign * signed(true)
+                                        .filter(|&value| value > edge)
+                                        .fold(f64::INFINITY, f64::min)
+                                )
+                            )
                         )
                     ));
                 }

@@ -5,7 +5,7 @@ use oddsfit_data::{Coefficient, Encoding, Frame, Source, Table};
 use oddsfit_kernels::Runtime;
 
 use crate::diagnosis::{Evidence, Subject, describe};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::model::Fit;
 use crate::options::{Covariance, Family, Method};
 use crate::predictor::Predictor;
@@ -40,7 +40,8 @@ impl Spec {
                 &runtime,
                 &|term| evidence(&prepared.encoding, &prepared.frame, term),
                 &mut summary,
-            )?
+            )
+            .map_err(|error| in_table_terms(error, &prepared.frame))?
         };
         summary
             .separated_rows
@@ -71,6 +72,17 @@ impl Spec {
     /// Reads the columns that the model needs from a file, and fits it.
     pub fn fit_file(&self, source: &Source) -> Result<Fit> {
         self.fit(&source.read(&self.needs()?, &self.runtime())?)
+    }
+}
+
+/// Restates an error with the table's own numbering of rows.
+fn in_table_terms(error: Error, frame: &Frame) -> Error {
+    match error {
+        Error::Fit(oddsfit_core::Error::FullLeverage { row }) => Error::Data(format!(
+            "{} alone determines a coefficient (its leverage is 1), so HC3 errors do not exist; merge its level with another, or use `--covariance hc1`",
+            frame.place(row)
+        )),
+        other => other,
     }
 }
 
@@ -161,7 +173,11 @@ fn unpenalized(
         let solved = Solved::new(spec, problem, &problem.likelihood(&outcome, &binary, runtime))?;
         report(spec, problem, solved, Some(label), evidence, &mut totals, summary)
     };
-    (0..labels).map(fit_label).collect()
+    let predictors = (0..labels).map(fit_label).collect();
+    if summary.method != spec.chosen_method() && summary.method == Method::Firth {
+        summary.notes.push("Only the classes that a warning names have Firth's fit. The others have maximum likelihood, with Wald's tests and, by default, intervals.".into());
+    }
+    predictors
 }
 
 /// Sums over a model's labels.

@@ -16,10 +16,11 @@ use crate::summary::Summary;
 /// Beyond this many columns, full precision is no longer cheap.
 const WIDE: usize = 1_000;
 
-fn shrinkage(spec: &Spec, problem: &Problem) -> Result<Shrinkage> {
+fn shrinkage<'a>(spec: &Spec, problem: &'a Problem) -> Result<Shrinkage<'a>> {
     let (columns, width) = (&problem.columns, problem.design.width());
     let mut shrinkage =
         Shrinkage::new(width, spec.l1_ratio.unwrap_or(0.0), spec.standardize.unwrap_or(true));
+    shrinkage.measured = problem.undifferenced.as_ref();
     for (name, &factor) in spec.penalty_factors.iter().flatten() {
         columns
             .named(name, "--penalty-factors")?

@@ -131,16 +131,20 @@ impl<'a> Prepared<'a> {
         }
         let mut design = encoding.design(&frame, runtime)?;
         let weights = product(given.clone(), observed.trials.as_deref());
-        match &strata {
-            Some(strata) => design = strata.differenced(&design, runtime)?,
-            None if encoding.intercept || implied => oddsfit_core::centre(&mut design, None),
-            None => {}
+        if encoding.intercept || implied {
+            oddsfit_core::centre(&mut design, None);
         }
+        let differenced =
+            strata.as_ref().map(|strata| strata.differenced(&design, runtime)).transpose()?;
+        let undifferenced = differenced
+            .map(|differenced| std::mem::replace(&mut design, differenced))
+            .filter(|_| spec.is_shrunk());
         let mut warnings = std::mem::take(&mut observed.warnings);
         warnings.extend(table.notes_on(&used));
         warnings.extend(row_number_warning(&encoding, &frame));
         let problem = Problem {
             design,
+            undifferenced,
             columns,
             observed,
             weights: weights.map(Into::into),

@@ -82,6 +82,8 @@ impl Columns {
 
 pub(crate) struct Problem<'a> {
     pub design: Design<'a>,
+    /// The columns as they were given, where `design` holds differences within strata and a penalty needs their spreads.
+    pub undifferenced: Option<Design<'a>>,
     pub columns: Columns,
     pub observed: Observed,
     /// Each row's weight in the likelihood.

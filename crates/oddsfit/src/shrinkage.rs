@@ -1,6 +1,7 @@
 //! The elastic net on the user's scale, and its cross-validation.
 
 use oddsfit_core::{Dataset, Likelihood, Penalty, Settings, Shrunk};
+use oddsfit_kernels::Design;
 
 use crate::error::{Error, Result};
 use crate::options::CvRule;
@@ -10,9 +11,11 @@ use crate::summary::CrossValidation;
 const PATH_LENGTH: usize = 60;
 
 /// λ (α |β|₁ + ½ (1 − α) |β|²) on the mean loss, apart from its strength λ.
-pub(crate) struct Shrinkage {
+pub(crate) struct Shrinkage<'d> {
     pub l1_ratio: f64,
     pub standardize: bool,
+    /// The columns to standardize by, if they are not the ones that are fitted.
+    pub measured: Option<&'d Design<'d>>,
     /// Each design column's multiplier, which is 0 for the intercept.
     pub factors: Vec<f64>,
     pub bounds: Option<Vec<[f64; 2]>>,
@@ -32,11 +35,12 @@ pub(crate) struct Held<T> {
     pub kept: T,
 }
 
-impl Shrinkage {
+impl Shrinkage<'_> {
     pub fn new(width: usize, l1_ratio: f64, standardize: bool) -> Self {
         Self {
             l1_ratio,
             standardize,
+            measured: None,
             factors: (0..width).map(|column| f64::from(column > 0)).collect(),
             bounds: None,
         }
@@ -47,7 +51,9 @@ impl Shrinkage {
         let (mut likelihood, total) = (likelihood.clone(), likelihood.data.total_weight());
         let mut scales = vec![1.0; self.factors.len()];
         if self.standardize {
-            scales = likelihood.spreads()?.iter().map(|spread| spread.deviation).collect();
+            let mut measured = likelihood.clone();
+            measured.data.design = self.measured.unwrap_or(likelihood.data.design);
+            scales = measured.spreads()?.iter().map(|spread| spread.deviation).collect();
             let varying: Vec<usize> = likelihood
                 .columns()
                 .iter()
@@ -96,9 +102,9 @@ impl Shrinkage {
     ) -> Result<Vec<f64>> {
         let as_lasso = Self {
             l1_ratio: 1.0,
-            standardize: self.standardize,
             factors: self.factors.clone(),
             bounds: self.bounds.clone(),
+            ..*self
         };
         let (likelihood, penalty) = as_lasso.on(likelihood)?;
         let emptying = likelihood.strength_of_empty_model(&penalty, settings)?.max(1e-12);

@@ -1,6 +1,8 @@
 //! Estimates and their inference for one likelihood, without a penalty.
 
+use oddsfit_core::special::Z_95;
 use oddsfit_core::{Estimate, Likelihood, Link, Sandwich, Settings, Status};
+use oddsfit_data::Coefficient;
 
 use crate::error::{Error, Result};
 use crate::options::{Ci, Correction, Covariance, Family, Method};
@@ -8,6 +10,9 @@ use crate::predictor::{Places, Predictor, value_of};
 use crate::problem::Problem;
 use crate::spec::Spec;
 use crate::summary::{Interval, Term};
+
+/// Up to this many rows times parameters squared, refitting for every slope takes a few milliseconds.
+const SMALL_TABLE: usize = 500_000;
 
 /// The optimum that a method chose.
 pub(crate) struct Solved<'a> {
@@ -181,26 +186,37 @@ impl<'a> Solved<'a> {
         {
             return Ok(Vec::new());
         }
-        // Hauck and Donner (1977): a very large effect inflates its own standard error. Only a slope
-        // that moves scores a long way and is still not significant at 1% is worth a refit.
-        let (coefficients, sizes) =
-            (&problem.columns.coefficients, self.estimate.likelihood().rough_sizes());
-        let is_suspect = |&at: &usize| {
-            let slope = coefficients
+        let mut misleading = Vec::new();
+        let sizes = self.estimate.likelihood().rough_sizes();
+        for at in estimated {
+            let (Some(z), Some(Interval(low, high))) = (terms[at].z, terms[at].ci) else {
+                continue;
+            };
+            let contradicted = (low > 0.0 || high < 0.0) != (z.abs() > Z_95);
+            // Hauck and Donner (1977): a very large effect inflates its own standard error. In a
+            // large table, only a slope that moves scores a long way is worth a refit to find out.
+            let slope = problem
+                .columns
+                .coefficients
                 .get(at / predictor.scores)
                 .filter(|coefficient| coefficient.term.is_some());
-            let reach = slope.map_or(0.0, |slope| {
+            let far = |slope: &Coefficient| {
                 sizes.get(slope.column - 1).map_or(1.0, |size| 2.0 * size)
                     * predictor.estimates[at].abs()
-            });
-            reach > 2.0 && terms[at].z.is_some_and(|z| z.abs() < 2.6)
-        };
-        let suspects: Vec<usize> = estimated.into_iter().filter(is_suspect).collect();
-        let mut misleading = Vec::new();
-        for (&at, statistic) in suspects.iter().zip(ratios(&suspects)?) {
-            if statistic > 3.84 && terms[at].z.is_some_and(|z| z * z < 0.5 * statistic) {
-                terms[at].set_likelihood_ratio(statistic);
-                misleading.push(terms[at].full_name());
+                    > 1.0
+            };
+            let small = problem.design.rows() * predictor.estimates.len().pow(2) <= SMALL_TABLE;
+            if !contradicted && !(z.abs() < 2.6 && slope.is_some_and(|slope| small || far(slope))) {
+                continue;
+            }
+            match ratios(&[at]).map(|statistics| statistics[0]) {
+                Ok(statistic) if contradicted || statistic > (2.0 * z * z).max(Z_95 * Z_95) => {
+                    terms[at].set_likelihood_ratio(statistic);
+                    misleading.push(terms[at].full_name());
+                }
+                // Nobody asked for this test, so it must not end the fit.
+                Ok(_) | Err(oddsfit_core::Error::NotConverged { .. }) => {}
+                Err(error) => return Err(error.into()),
             }
         }
         Ok(misleading)

@@ -64,12 +64,10 @@ impl Problem {
             }
         };
         let vector = |name: &str| {
-            Ok::<_, PyErr>(
-                self.vectors
-                    .get(name)
-                    .map(|vector| vector.bind(py).extract::<PyReadonlyArray1<f64>>())
-                    .transpose()?,
-            )
+            self.vectors
+                .get(name)
+                .map(|vector| vector.bind(py).extract::<PyReadonlyArray1<f64>>())
+                .transpose()
         };
         let vectors = [
             vector("weights")?,

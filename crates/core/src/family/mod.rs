@@ -8,7 +8,7 @@ mod conditional;
 mod multinomial;
 mod ordinal;
 
-use oddsfit_kernels::{Block, Scratch, Tails};
+use oddsfit_kernels::{Block, Rounded, Scratch, Tails};
 use serde::{Deserialize, Serialize};
 
 pub use binary::Binary;
@@ -107,6 +107,7 @@ pub struct Work {
     pub(crate) kept: Vec<f64>,
     pub(crate) spare: [Vec<f64>; 3],
     pub(crate) scratch: Scratch,
+    pub(crate) rounded: Rounded,
 }
 
 impl Work {

@@ -41,6 +41,8 @@ impl Estimate<'_> {
             if !solution.convergence.converged {
                 return Err(Error::NotConverged { what: "a likelihood-ratio test" });
             }
+            let solution =
+                objective.better_mode(&solution, functions, &descent.settings)?.unwrap_or(solution);
             Ok((2.0 * (solution.point.value - solution.decrement - self.point.value)).max(0.0))
         })
     }
@@ -147,15 +149,20 @@ impl Estimate<'_> {
                     &solution.point.gradient,
                     Constraints::new(function, &solution.metric).lever(),
                 );
-            (at, metric, reached) = (solution.point.at, solution.metric, distance);
+            (at, metric, reached) = (solution.point.at.clone(), solution.metric.clone(), distance);
             add_scaled(&mut at, 1.0, &solution.step);
 
             let miss = Z_95 - root;
             let proposal = distance + miss * root / slope;
             // A value of 1e9 has no digits left for a miss of 1e-7.
-            let resolution = 1e-5 + 1e-14 * self.point.magnitude();
+            let resolution = 1e-5 + 1e-4 * objective.likelihood.noise() * self.point.magnitude();
             if miss.abs() < resolution && allowed <= PRECISION && solution.convergence.converged {
-                return Ok(estimate + sign * proposal);
+                let Some(better) = objective.better_mode(&solution, function, &descent.settings)?
+                else {
+                    return Ok(estimate + sign * proposal);
+                };
+                (at, metric, outside) = (better.point.at, better.metric, f64::INFINITY);
+                continue;
             }
             if miss.abs() > 10.0 * allowed {
                 *(if miss > 0.0 { &mut inside } else { &mut outside }) = distance;

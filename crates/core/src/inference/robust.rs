@@ -10,6 +10,9 @@ use crate::family::{Coupling, Curvature, Work};
 use crate::likelihood::Likelihood;
 use crate::metric::{Cholesky, Root};
 
+/// A leverage within this of 1 is 1.
+const FULL_LEVERAGE: f64 = 1e-9;
+
 /// Which scores are summed, and how, before they are squared.
 #[derive(Clone, Copy)]
 pub enum Sandwich<'a> {
@@ -21,6 +24,9 @@ pub enum Sandwich<'a> {
     Clustered(&'a [u32]),
 }
 
+/// Changes the gradient of a group of rows.
+type Adjust<'a> = dyn Fn(&[usize], &mut Vec<f64>) -> Result<()> + Sync + 'a;
+
 impl Estimate<'_> {
     /// The sandwich covariance, without any factor for degrees of freedom. A row with a frequency
     /// in `repeats` stands for that many independent rows.
@@ -29,6 +35,14 @@ impl Estimate<'_> {
         let one_score = family.scores() == 1 && family.coupling() == Some(Coupling::Independent);
         let repeats =
             |row: usize| repeats.map_or(1.0, |repeats| repeats[row].max(f64::MIN_POSITIVE));
+        if matches!(kind, Sandwich::LeaveOneOut) && one_score {
+            let full = self
+                .leverages()?
+                .iter()
+                .enumerate()
+                .position(|(row, leverage)| leverage / repeats(row) > 1.0 - FULL_LEVERAGE);
+            full.map_or(Ok(()), |row| Err(Error::FullLeverage { row }))?;
+        }
         self.with_information(|root| {
             let meat = match kind {
                 Sandwich::Clustered(clusters) => self.clustered_meat(clusters)?,
@@ -58,8 +72,7 @@ impl Estimate<'_> {
             for (i, row) in rows.block.rows().enumerate() {
                 let leverage =
                     forms.first().map_or(0.0, |forms| forms[i] * work.curvatures[i] / repeats(row));
-                work.curvatures[i] =
-                    (work.slopes[i] / (1.0 - leverage).max(1e-8)).powi(2) / repeats(row);
+                work.curvatures[i] = (work.slopes[i] / (1.0 - leverage)).powi(2) / repeats(row);
             }
             likelihood.add_information(meat, rows, work);
         };
@@ -76,11 +89,7 @@ impl Estimate<'_> {
     }
 
     /// The sum over `groups` of rows of their squared gradients, each first passed through `adjust`.
-    fn grouped_meat(
-        &self,
-        groups: &[&[usize]],
-        adjust: &(dyn Fn(&[usize], &mut Vec<f64>) + Sync),
-    ) -> Result<Mat<f64>> {
+    fn grouped_meat(&self, groups: &[&[usize]], adjust: &Adjust) -> Result<Mat<f64>> {
         let (likelihood, slopes) = (self.likelihood(), RowSlopes::new(self)?);
         let empty = || Mat::zeros(likelihood.frame.kept.len(), likelihood.frame.kept.len());
         let parts = groups.chunks(groups.len().div_ceil(likelihood.runtime.threads()));
@@ -91,7 +100,7 @@ impl Estimate<'_> {
                 let mut gradients = Vec::new();
                 for rows in batch {
                     let mut gradient = likelihood.frame.reduce(&slopes.gradient(likelihood, rows));
-                    adjust(rows, &mut gradient);
+                    adjust(rows, &mut gradient)?;
                     gradients.append(&mut gradient);
                 }
                 add_squares(&mut meat, &gradients);
@@ -105,7 +114,7 @@ impl Estimate<'_> {
         let mut order: Vec<usize> = (0..clusters.len()).collect();
         order.sort_by_key(|&row| clusters[row]);
         let groups: Vec<&[usize]> = order.chunk_by(|&a, &b| clusters[a] == clusters[b]).collect();
-        self.grouped_meat(&groups, &|_, _| ())
+        self.grouped_meat(&groups, &|_, _| Ok(()))
     }
 
     fn unit_meat(
@@ -128,13 +137,21 @@ impl Estimate<'_> {
                 let (mut own, mut work) = (likelihood.empty_information(), Work::default());
                 likelihood.differentiate(&unit, at, Curvature::Expected, &mut work);
                 likelihood.add_information(&mut own, &unit, &mut work);
-                if let Some(rest) = Cholesky::new(|| whole - own.matrix(kept) / copies) {
-                    rest.solve_in_place(gradient, 1);
-                    *gradient =
-                        (whole * faer::ColRef::from_slice(gradient)).iter().copied().collect();
-                }
+                let keeps_some = |rest: &Cholesky| {
+                    rest.least_pivot > FULL_LEVERAGE
+                        && rest
+                            .diagonal()
+                            .iter()
+                            .enumerate()
+                            .all(|(i, left)| *left > FULL_LEVERAGE * whole[(i, i)])
+                };
+                let rest = Cholesky::new(|| whole - own.matrix(kept) / copies).filter(keeps_some);
+                rest.ok_or(Error::FullLeverage { row: unit.block.rows().start })?
+                    .solve_in_place(gradient, 1);
+                *gradient = (whole * faer::ColRef::from_slice(gradient)).iter().copied().collect();
             }
             gradient.iter_mut().for_each(|value| *value /= copies.sqrt());
+            Ok(())
         })
     }
 }

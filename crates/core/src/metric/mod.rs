@@ -40,6 +40,15 @@ impl Metric {
         }
     }
 
+    /// Whether it shows that `f32` keeps enough of the columns' digits.
+    pub fn is_well_conditioned(&self) -> bool {
+        match self {
+            Self::Full(root) => root.factor.least_pivot > 1e-5,
+            Self::Shared(shared) => shared.least_pivot() > 1e-5,
+            Self::Diagonal(_) => false,
+        }
+    }
+
     pub fn root(&self) -> Option<&Root> {
         match self {
             Self::Full(root) => Some(root),

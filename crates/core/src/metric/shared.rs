@@ -58,6 +58,10 @@ impl Shared {
         Some(Self { groups, columns, coupling, scores, strained })
     }
 
+    pub fn least_pivot(&self) -> f64 {
+        self.groups.iter().map(|group| group.0.least_pivot).fold(1.0, f64::min)
+    }
+
     pub fn solve(&self, gradient: &[f64]) -> Vec<f64> {
         let stride = self.scores + usize::from(self.coupling == Coupling::Baseline);
         solve_coupled(self.coupling, self.scores, gradient, |values| {

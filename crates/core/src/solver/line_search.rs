@@ -22,7 +22,7 @@ pub(super) fn search(
     }
     // The loss is not negative, so a step that promises several times its size is too long.
     let mut length = (4.0 * from.magnitude() / -slope).min(1.0);
-    let noise = 1e-10 * from.magnitude();
+    let noise = objective.likelihood.noise() * from.magnitude();
     for attempt in 0..40 {
         let mut at = from.at.clone();
         add_scaled(&mut at, length, step);

@@ -162,8 +162,8 @@ impl<'a> Descent<'a> {
             let magnitude = point.magnitude().max(f64::MIN_POSITIVE);
             self.schedule.record(decrement / magnitude);
             let gap = self.gap(&point, &metric, decrement) / magnitude;
-            let mut converged =
-                gap <= self.settings.tolerance || self.schedule.at_rounding_level(point.exact);
+            let mut converged = gap <= self.settings.tolerance
+                || self.schedule.at_rounding_level(point.exact, self.objective.likelihood.noise());
 
             if point.metric.is_some() || reused % STEPS_PER_ITERATION == 0 {
                 reused = 0;

@@ -74,7 +74,7 @@ impl Schedule {
     }
 
     /// Whether the decrement is below the objective's last digit and has stopped falling.
-    pub fn at_rounding_level(&self, exact: bool) -> bool {
+    pub fn at_rounding_level(&self, exact: bool, noise: f64) -> bool {
         let patience = if exact { 1 } else { 4 + self.decrements.len() / 4 };
         let Some(split) = self.decrements.len().checked_sub(patience).filter(|&split| split > 0)
         else {
@@ -82,7 +82,7 @@ impl Schedule {
         };
         let least = |values: &[f64]| values.iter().copied().fold(f64::INFINITY, f64::min);
         let (before, lately) = (least(&self.decrements[..split]), least(&self.decrements[split..]));
-        lately < 1e-16 && lately >= 0.25 * before
+        lately < (noise * noise).clamp(1e-16, 1e-11) && lately >= 0.25 * before
     }
 
     /// The order of the next pass, given the relative decrement to be reached.

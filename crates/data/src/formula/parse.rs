@@ -26,15 +26,15 @@ pub(super) fn formula(text: &str) -> Result<(Expr, Expr)> {
     if !parser.take("～") {
         parser.expect("~")?;
     }
-    Ok((outcome, parser.to_end()?))
+    Ok((outcome, parser.whole()?))
 }
 
 pub(crate) fn expression(text: &str) -> Result<Expr> {
-    Parser { rest: text, depth: 0 }.to_end()
+    Parser { rest: text, depth: 0 }.whole()
 }
 
 impl Parser<'_> {
-    fn to_end(&mut self) -> Result<Expr> {
+    fn whole(&mut self) -> Result<Expr> {
         let expr = self.chain(0)?;
         if self.rest.trim().is_empty() { Ok(expr) } else { Err(self.unexpected("`+` or the end")) }
     }

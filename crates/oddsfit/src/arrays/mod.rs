@@ -156,7 +156,7 @@ pub struct Problem<'a> {
     design: Design<'a>,
     targets: Targets<'a>,
     family: Box<dyn Family>,
-    shrinkage: Shrinkage,
+    shrinkage: Shrinkage<'static>,
     options: Options<'a>,
     names: Option<(Vec<String>, Vec<String>)>,
 }

@@ -60,6 +60,7 @@ impl Problem<'_> {
         };
         let problem = crate::problem::Problem {
             design: self.design.clone(),
+            undifferenced: None,
             columns: Columns { coefficients: intercept.into_iter().chain(slopes).collect(), terms },
             observed: Observed {
                 name: "y".into(),

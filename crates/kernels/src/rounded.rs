@@ -1,0 +1,71 @@
+//! Products of a dense block with several vectors in `f32`, at twice the speed of `f64`.
+
+use faer::linalg::matmul::matmul;
+use faer::{Accum, MatMut, MatRef, Par};
+
+use crate::block::Block;
+
+/// A block's centred values, rounded to `f32` once for both of a pass's products. Sums across
+/// blocks stay in `f64`. The layouts are those of [`Block::scores`] and [`Block::add_transposed`].
+#[derive(Default)]
+pub struct Rounded {
+    tile: Vec<f32>,
+    shape: (usize, usize),
+    by_row: bool,
+    factor: Vec<f32>,
+    product: Vec<f32>,
+}
+
+impl Rounded {
+    /// Takes in a block that has only dense columns, and sets `scores` to X B.
+    pub fn scores(&mut self, block: &Block, coefficients: &[f64], scores: &mut Vec<f64>) {
+        let ((count, width), vectors) =
+            ((block.count(), block.width()), coefficients.len() / block.width());
+        (self.shape, self.by_row) = ((count, width), block.design.dense.by_row());
+        block.tile(&vec![1.0; count], &mut self.tile);
+        let (tile, factor, product) = self.prepare(coefficients, count * vectors);
+        let target = MatMut::from_column_major_slice_mut(product, count, vectors);
+        matmul(
+            target,
+            Accum::Replace,
+            tile,
+            MatRef::from_row_major_slice(factor, width, vectors),
+            1.0,
+            Par::Seq,
+        );
+        scores.clear();
+        scores.extend(product.iter().map(|&score| f64::from(score)));
+    }
+
+    /// Adds Xᵀ S to `totals`, for the block that was last scored.
+    pub fn add_transposed(&mut self, slopes: &[f64], totals: &mut [f64]) {
+        let ((count, width), vectors) = (self.shape, slopes.len() / self.shape.0);
+        let (tile, factor, product) = self.prepare(slopes, totals.len());
+        let target = MatMut::from_row_major_slice_mut(product, width, vectors);
+        matmul(
+            target,
+            Accum::Replace,
+            tile.transpose(),
+            MatRef::from_column_major_slice(factor, count, vectors),
+            1.0,
+            Par::Seq,
+        );
+        totals.iter_mut().zip(&*product).for_each(|(total, &more)| *total += f64::from(more));
+    }
+
+    fn prepare(&mut self, factor: &[f64], results: usize) -> (MatRef<'_, f32>, &[f32], &mut [f32]) {
+        self.factor.clear();
+        // Subnormal numbers would slow the product a hundredfold, and change nothing.
+        self.factor.extend(
+            factor.iter().map(|&value| if value.abs() < 1e-25 { 0.0 } else { value as f32 }),
+        );
+        self.product.resize(results.max(self.product.len()), 0.0);
+        let ((count, width), tile) = (self.shape, &self.tile[..self.shape.0 * self.shape.1]);
+        let tile = if self.by_row {
+            MatRef::from_row_major_slice(tile, count, width)
+        } else {
+            MatRef::from_column_major_slice(tile, count, width)
+        };
+        (tile, &self.factor, &mut self.product[..results])
+    }
+}
