@@ -273,6 +273,9 @@ impl<'a> Likelihood<'a> {
         };
         let solution = minimize(&objective, self.steered_start(None, settings.seed)?, settings)?;
         let solution = objective.better_mode(&solution, &[], settings)?.unwrap_or(solution);
+        if !solution.convergence.converged {
+            return Ok(Estimate::new(objective, solution));
+        }
         refine(objective, solution, settings)
     }
 }

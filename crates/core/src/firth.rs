@@ -13,9 +13,9 @@ pub(crate) fn evaluate(objective: &Objective, at: Vec<f64>) -> Result<Point> {
     let likelihood = &objective.likelihood;
     let first = likelihood.information(&at, Curvature::Expected)?;
     let Some(root) =
-        objective.factor(&first.extra, &at, false).filter(|root| root.factor.least_pivot > 0.0)
+        objective.factor(&first.extra, &at, false).filter(|root| root.factor.least_pivot > 1e-13)
     else {
-        // The prior has no mass where the information is singular.
+        // The prior has no mass where the information is singular, and a pivot of rounding errors would hide that.
         return Ok(Point {
             at,
             loss: first.loss,

@@ -154,6 +154,14 @@ impl<T> Totals<T> {
 
 /// Adds the ridge's gradient, and returns its value.
 fn add_ridge(ridge: &[f64], scores: usize, at: &[f64], gradient: &mut [f64]) -> f64 {
+    if scores == 1 {
+        gradient
+            .iter_mut()
+            .zip(ridge)
+            .zip(at)
+            .for_each(|((slope, strength), coefficient)| *slope += strength * coefficient);
+        return 0.5 * oddsfit_kernels::weighted_dot(ridge, at, at);
+    }
     let mut value = 0.0;
     for ((strength, coefficients), slopes) in
         ridge.iter().zip(at.chunks_exact(scores)).zip(gradient.chunks_exact_mut(scores))

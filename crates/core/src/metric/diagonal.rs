@@ -49,6 +49,16 @@ impl Diagonal {
         let stride = self.scores + usize::from(self.coupling == Coupling::Baseline);
         solve_coupled(self.coupling, self.scores, gradient, |mut values| {
             let (constants, rest) = values.split_at_mut(stride);
+            if let [constant] = constants {
+                // The same for one score, as loops that vectorize.
+                let (means, own) = (&self.means[1..], *constant);
+                oddsfit_kernels::add_scaled(rest, -own, means);
+                rest.iter_mut()
+                    .zip(&self.inverses[1..])
+                    .for_each(|(value, inverse)| *value *= inverse);
+                *constant = own * self.inverses[0] - oddsfit_kernels::dot(means, rest);
+                return values;
+            }
             let mut shifts = vec![0.0; stride];
             let means = self.means[1..].iter().chain(std::iter::repeat(&0.0));
             for ((column, inverses), mean) in rest

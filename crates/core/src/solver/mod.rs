@@ -223,6 +223,8 @@ impl<'a> Descent<'a> {
         let estimate = decrement / (1.0 - self.schedule.rate());
         match metric {
             Metric::Full(_) | Metric::Shared(_) if !metric.strained() => 3.0 * estimate,
+            // The bound takes a sweep of the parameters, and cannot yet end the fit.
+            _ if estimate > self.settings.tolerance * point.magnitude() => 10.0 * estimate,
             _ => self.objective.gap_bound(point).clamp(estimate, 1e3 * estimate),
         }
     }
