@@ -27,21 +27,11 @@ impl<'a, T: Real> Rows<'a, T> {
         [row(0), row(1), row(2), row(3)]
     }
 
-    /// Fetches a group's share of one half of the next block. The scores fetch one half and the
+    /// Where a group's share of one half of the next block begins. The scores fetch one half and the
     /// transposed product the other, so memory stays busy while the block is read from cache.
     #[inline(always)]
-    fn fetch_ahead(&self, half: usize, first: usize, count: usize) {
-        let start =
-            self.values.as_ptr().wrapping_add((count + (half * count + first) / 2) * self.stride);
-        for at in (0..GROUP / 2 * self.stride).step_by(64 / size_of::<T>()) {
-            prefetch(start.wrapping_add(at));
-        }
-    }
-
-    /// Whether rows are short enough for a burst of prefetches to pay. The processor streams
-    /// long ones by itself.
-    fn short(&self) -> bool {
-        self.stride * size_of::<T>() <= 1024
+    fn ahead(&self, half: usize, first: usize, count: usize) -> *const T {
+        self.values.as_ptr().wrapping_add((count + (half * count + first) / 2) * self.stride)
     }
 
     pub fn add_scores(self, coefficients: &[f64], scores: &mut [f64]) {
@@ -75,12 +65,12 @@ impl<'a, T: Real> Rows<'a, T> {
         });
         for (index, scores) in scores.chunks_mut(GROUP).enumerate() {
             let rows = self.group(index * GROUP, count);
-            if self.short() {
-                self.fetch_ahead(0, index * GROUP, count);
-            }
+            let ahead = self.ahead(0, index * GROUP, count);
+            fetch_share::<S, T>(ahead, last);
             let mut sums = [splat(simd, 0.0); GROUP];
             let mut at = 0;
             while at < last {
+                fetch_share::<S, T>(ahead, at);
                 let (centre, coefficient) = (load(simd, centres, at), load(simd, coefficients, at));
                 for row in 0..GROUP {
                     sums[row] =
@@ -115,9 +105,8 @@ impl<'a, T: Real> Rows<'a, T> {
         let mut last_totals = splat(simd, 0.0);
         for (index, slopes) in slopes.chunks(GROUP).enumerate() {
             let rows = self.group(index * GROUP, count);
-            if self.short() {
-                self.fetch_ahead(1, index * GROUP, count);
-            }
+            let ahead = self.ahead(1, index * GROUP, count);
+            fetch_share::<S, T>(ahead, last);
             let mut factors = [splat(simd, 0.0); GROUP];
             for row in 0..GROUP {
                 factors[row] = splat(simd, *slopes.get(row).unwrap_or(&0.0));
@@ -126,6 +115,7 @@ impl<'a, T: Real> Rows<'a, T> {
             }
             let mut at = 0;
             while at < last {
+                fetch_share::<S, T>(ahead, at);
                 let (centre, mut total) = (load(simd, centres, at), load(simd, totals, at));
                 for row in 0..GROUP {
                     total = (load(simd, rows[row], at) - centre).mul_add(factors[row], total);
@@ -137,6 +127,14 @@ impl<'a, T: Real> Rows<'a, T> {
         for column in last.next_multiple_of(lanes)..width {
             totals[column] += last_totals[column - last];
         }
+    }
+}
+
+/// Fetches half as many values as a group reads in the vector at column `at`.
+#[inline(always)]
+fn fetch_share<S: Simd, T>(ahead: *const T, at: usize) {
+    for line in 0..(GROUP / 2 * Lanes::<S>::LEN * size_of::<T>()).div_ceil(64) {
+        prefetch(ahead.wrapping_add(GROUP / 2 * at).wrapping_byte_add(64 * line));
     }
 }
 

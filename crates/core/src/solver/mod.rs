@@ -153,7 +153,9 @@ impl<'a> Descent<'a> {
         self.schedule.restart(&metric);
         let (mut iterations, mut reused, mut kinds) = (0, 0, [false; 2]);
         loop {
-            if point.exact {
+            let tracks_hessian = matches!(point.metric.as_deref(), Some(Metric::Shared(_)))
+                && self.objective.likelihood.family.scores() == 1;
+            if point.exact || tracks_hessian {
                 self.history.clear();
             }
             let constraints = Constraints::new(self.fixed, &metric);

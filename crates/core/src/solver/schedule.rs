@@ -13,6 +13,10 @@ const CHEAP: f64 = 3.0;
 /// Dearer curvature than this many passes waits until the diagonal has proved slow.
 const AFFORDABLE: f64 = 40.0;
 
+/// Curvature that costs less than this is measured anew after every step with a longer relative decrement.
+const NEARLY_FREE: f64 = 0.5;
+const LONG_STEP: f64 = 1e-4;
+
 pub(super) struct Schedule {
     ladder: Vec<Rung>,
     rung: usize,
@@ -92,6 +96,13 @@ impl Schedule {
             return self.order();
         }
         let steps = self.decrements.len();
+        // A long step outdates the curvature of rare columns first, which the rate is slow to show.
+        if self.ladder[self.rung].1 < NEARLY_FREE
+            && self.decrements[steps - 1] > LONG_STEP.max(1e3 * target)
+        {
+            self.stale = 0;
+            return self.order();
+        }
         let remaining = (target.max(1e-24) / self.decrements[steps - 1]).ln() / self.rate().ln();
         let budget = self.ladder[self.rung].1.max(steps as f64 / 2.0);
         let rung = (self.rung..self.ladder.len())
