@@ -1,8 +1,7 @@
 """A pytest plugin that puts oddsfit's estimators in the place of scikit-learn's."""
 
-from sklearn import linear_model
-
 import oddsfit
+from sklearn import linear_model
 
 for module in (linear_model, linear_model._logistic):
     module.LogisticRegression = oddsfit.LogisticRegression

@@ -206,3 +206,25 @@ def test_several_labels_are_fitted_as_if_apart(penalty):
         for label in ("y", "high")
     ]
     assert_allclose(together.predict(frame), np.column_stack(apart), rtol=1e-8)
+
+
+def test_hc3_names_a_row_that_has_a_coefficient_to_itself():
+    table = {"s": [3, 5, 2, 4], "f": [4, 2, 6, 1], "own": [0, 0, 1, 0]}
+    with pytest.raises(oddsfit.OddsfitError, match=r"row 3 .*leverage is 1"):
+        oddsfit.fit("cbind(s, f) ~ own", table, covariance="hc3")
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_firths_fit_of_a_tiny_sample_is_the_highest_mode(seed):
+    rng = np.random.default_rng(seed)
+    x, offset = rng.standard_t(2, size=10), 3 * rng.normal(size=10)
+    y, X = np.arange(10) % 2, np.c_[np.ones(10), x]
+
+    def objective(betas):
+        scores = betas @ X.T + offset
+        information = np.einsum("ki,ia,ib->kab", expit(scores) * expit(-scores), X, X)
+        return -np.logaddexp(0, (1 - 2 * y) * scores).sum(1) + np.linalg.slogdet(information)[1] / 2
+
+    fit = oddsfit.fit("y ~ x + offset(o)", {"y": y, "x": x, "o": offset}, method="firth", ci="wald")
+    grid = np.mgrid[-10:10:0.1, -10:10:0.1].reshape(2, -1).T
+    assert objective(values(fit)[None])[0] >= objective(grid).max()

@@ -91,8 +91,9 @@ def test_the_scale_of_sampling_weights_does_not_matter():
     )
 
 
-def test_strata_need_not_be_adjacent():
-    frame, options = study(0), {"family": "conditional", "strata": "set", "covariance": "hc3"}
+@pytest.mark.parametrize("extra", [{"covariance": "hc3"}, {"penalty": 0.1}])
+def test_strata_need_not_be_adjacent(extra):
+    frame, options = study(0), {"family": "conditional", "strata": "set", **extra}
     assert_same(
         *(
             oddsfit.fit("y ~ a + g", rows, **options)

@@ -1,5 +1,6 @@
 """scikit-learn's `LogisticRegression`."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -82,6 +83,9 @@ class LogisticRegression(LinearClassifier):
         if self.penalty == "elasticnet" and self.l1_ratio is None:
             raise ValueError("l1_ratio must be specified when penalty is elasticnet.")
         l1_ratio = {"l1": 1.0, "l2": 0.0}.get(str(self.penalty), self.l1_ratio or 0.0)
+        if self.penalty is None and self.C not in (1, np.inf):
+            message = "Setting penalty=None will ignore the C and l1_ratio parameters"
+            warnings.warn(message, stacklevel=2)
         C = np.inf if self.penalty is None else self.C
         start = self._parameters() if self.warm_start and hasattr(self, "coef_") else None
         inputs = self._inputs(X, y, sample_weight, offset)

@@ -1,6 +1,8 @@
 """scikit-learn's `LogisticRegressionCV`."""
 
 from collections.abc import Sequence
+from copy import copy
+from inspect import signature
 from numbers import Integral
 from typing import Any
 
@@ -23,6 +25,19 @@ _RULES: dict[str, Rule] = RULES | {
     "refit": BOOLEAN,
 }
 Splits = list[list[NDArray[np.uintp]]]
+
+
+def _knowing(scorer: Any, classes: NDArray[Any]) -> Any:
+    """Return `scorer` with all the classes as its labels, since a fold may lack some."""
+    metric = getattr(scorer, "_score_func", None)
+    takes = signature(metric).parameters if metric else {}
+    if "labels" not in takes:
+        return scorer
+    positive = {"pos_label": classes[-1]} if len(classes) == 2 and "pos_label" in takes else {}
+    # scikit-learn has no public way to add an argument to a scorer.
+    scorer = copy(scorer)
+    scorer._kwargs = {"labels": classes, **positive, **scorer._kwargs}
+    return scorer
 
 
 class LogisticRegressionCV(LinearClassifier):
@@ -128,11 +143,11 @@ class LogisticRegressionCV(LinearClassifier):
             for name, value in metadata.items()
         }
         candidate, X, scores = LogisticRegression(), inputs.X[test], []
-        candidate.classes_ = self.classes_
+        candidate.classes_, scorer = self.classes_, _knowing(get_scorer(scoring), self.classes_)
         for model in models:
             candidate.intercept_ = model["intercepts"]
             candidate.coef_ = model["coefficients"].reshape(len(model["intercepts"]), -1)
-            scores.append(get_scorer(scoring)(candidate, X, inputs.y[test], **own))
+            scores.append(scorer(candidate, X, inputs.y[test], **own))
         return scores
 
     def _search(

@@ -11,7 +11,7 @@ use crate::metric::{Diagonal, Metric, Shared};
 use crate::scaling::merge_moments;
 
 /// Rows a column that a sketch needs before it steers well.
-const SKETCH_ROWS_PER_COLUMN: f64 = 8.0;
+const SKETCH_ROWS_PER_COLUMN: f64 = 10.0;
 /// The most parameters whose Hessian is formed only to save passes.
 const OPTIONAL_HESSIAN_LIMIT: usize = 6_000;
 
@@ -44,7 +44,7 @@ impl Likelihood<'_> {
             && self.frame.basis.is_none()
         {
             let mut fraction =
-                (SKETCH_ROWS_PER_COLUMN * width / rows).max(0.4 * pass / gram).max(2000.0 / rows);
+                (SKETCH_ROWS_PER_COLUMN * width / rows).max(0.8 * pass / gram).max(2000.0 / rows);
             while design.head() == design.width() && fraction < 0.6 {
                 ladder.push((
                     Order::Sketch(fraction),

@@ -7,7 +7,7 @@ use crate::objective::{Criterion, Objective};
 use crate::solver::{Settings, minimize};
 
 /// The sample is one row in this many.
-const THINNING: usize = 40;
+const THINNING: usize = 32;
 /// A smaller sample than this many rows a column starts no nearer than zero does.
 const ROWS_PER_COLUMN: usize = 25;
 
@@ -83,7 +83,7 @@ impl Likelihood<'_> {
         let strength = |column: usize| match column {
             0 => 0.0,
             _ => {
-                0.2 * rarity * total / size as f64
+                0.05 * rarity * total / size as f64
                     * sizes.get(column - 1).map_or(1.0, |size| size * size)
             }
         };

@@ -4,7 +4,8 @@ use unicode_normalization::UnicodeNormalization;
 
 /// Text without surrounding space, with accents and Hangul composed.
 pub(crate) fn tidy(text: &str) -> String {
-    let text = text.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}' || c == '\u{200b}');
+    let text = text
+        .trim_matches(|c: char| c.is_whitespace() || ['\0', '\u{feff}', '\u{200b}'].contains(&c));
     if text.is_ascii() { text.to_owned() } else { text.nfc().collect() }
 }
 

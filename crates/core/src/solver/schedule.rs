@@ -14,7 +14,7 @@ const CHEAP: f64 = 3.0;
 const AFFORDABLE: f64 = 40.0;
 
 /// Curvature that costs less than this is measured anew after every step with a longer relative decrement.
-const NEARLY_FREE: f64 = 0.5;
+const NEARLY_FREE: f64 = 0.7;
 const LONG_STEP: f64 = 1e-4;
 
 pub(super) struct Schedule {

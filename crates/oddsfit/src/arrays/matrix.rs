@@ -136,7 +136,7 @@ impl<'a> Matrix<'a> {
 pub(super) fn non_finite(row: usize, column: usize, value: f64) -> Error {
     let kind = if value.is_nan() { "NaN" } else { "infinity" };
     Error::Data(format!(
-        "X contains {kind}: row {row}, column {} (counting from 0) is {value}; fill it in or drop the row",
+        "Input X contains {kind}: row {row}, column {} (counting from 0) is {value}; fill it in or drop the row",
         column - 1
     ))
 }
