@@ -228,3 +228,12 @@ def test_firths_fit_of_a_tiny_sample_is_the_highest_mode(seed):
     fit = oddsfit.fit("y ~ x + offset(o)", {"y": y, "x": x, "o": offset}, method="firth", ci="wald")
     grid = np.mgrid[-10:10:0.1, -10:10:0.1].reshape(2, -1).T
     assert objective(values(fit)[None])[0] >= objective(grid).max()
+
+
+def test_an_automatic_switch_in_a_large_table_profiles_only_the_infinite_term():
+    frame = study(0, 40_000).assign(site=lambda f: pd.Categorical(f.index % 150))
+    frame.loc[frame.site == 7, "y"] = 0
+    with pytest.warns(oddsfit.SeparationWarning):
+        result = oddsfit.fit("y ~ a + site", frame).to_dict()
+    assert [name for name, ratio in field(result, "lr_statistic").items() if ratio] == ["site[7]"]
+    assert "1 of the infinite terms have profile" in result["warnings"][1]

@@ -38,6 +38,7 @@ impl Likelihood<'_> {
         let pass = rows * self.row_cost() + 30.0 * self.dimension() as f64 + 1500.0;
         let factoring = |size: f64| size * size * (4.0 + size / 50.0);
         let gram = rows * self.gram_cost();
+        let class_means = if scores > 1 { 0.7 } else { 0.0 };
         let mut ladder = vec![(Order::Diagonal, 2.0)];
         if self.family.coupling().is_some()
             && design.width() <= OPTIONAL_HESSIAN_LIMIT
@@ -48,12 +49,12 @@ impl Likelihood<'_> {
             while design.head() == design.width() && fraction < 0.6 {
                 ladder.push((
                     Order::Sketch(fraction),
-                    (0.55 * fraction * gram + factoring(width)) / pass,
+                    class_means + (0.55 * fraction * gram + factoring(width)) / pass,
                 ));
                 fraction *= 4.0;
             }
             if scores > 1 {
-                ladder.push((Order::Shared, (gram + factoring(width)) / pass));
+                ladder.push((Order::Shared, class_means + (gram + factoring(width)) / pass));
             }
         }
         if self.dimension() <= OPTIONAL_HESSIAN_LIMIT {
@@ -74,8 +75,9 @@ impl Likelihood<'_> {
     ) -> Result<Totals<Option<Metric>>> {
         let (width, coupling) =
             (self.data.design.width(), self.family.coupling().unwrap_or(Coupling::Independent));
+        let scores = self.family.scores();
         let shared = |gram: Mat<f64>, precision: f64, curvatures: Vec<f64>| {
-            Shared::new(&gram, precision, self.columns(), curvatures, coupling, ridge)
+            Shared::new(&gram, precision, self.columns(), scores, &curvatures, coupling, ridge)
                 .map(Metric::Shared)
         };
         match order {
@@ -122,7 +124,7 @@ impl Likelihood<'_> {
                     Some(Metric::Diagonal(Diagonal::new(
                         &moments,
                         self.columns(),
-                        curvatures,
+                        curvatures[..scores].to_vec(),
                         self.family.cuts(),
                         coupling,
                         ridge,
@@ -132,7 +134,8 @@ impl Likelihood<'_> {
         }
     }
 
-    /// A pass whose `absorb` gets each row's mean curvature, and whose `finish` gets each score's total.
+    /// A pass whose `absorb` gets each row's mean curvature, and whose `finish` gets each score's total,
+    /// followed if there are several scores by every column's sum under their curvatures.
     pub(crate) fn pooled<T: Send, U>(
         &self,
         at: &[f64],
@@ -143,19 +146,24 @@ impl Likelihood<'_> {
         finish: impl FnOnce(T, Vec<f64>) -> U,
     ) -> Result<Totals<U>> {
         let scores = self.family.scores();
+        let columns = if scores > 1 { self.data.design.width() } else { 1 };
         let Totals { loss, gradient, extra: (pooled, curvatures) } = self.sweep(
             at,
             Curvature::Observed,
             plan,
-            || (empty(), vec![0.0; scores]),
+            || (empty(), vec![0.0; scores * columns]),
             |(pooled, totals), rows, work| {
                 let mut means = std::mem::take(&mut work.spare[0]);
                 reset(&mut means, rows.count());
-                for (total, curvatures) in
-                    totals.iter_mut().zip(work.curvatures.chunks_exact(rows.count()))
-                {
-                    *total += sum(curvatures);
+                for curvatures in work.curvatures.chunks_exact(rows.count()) {
                     add_scaled(&mut means, 1.0 / scores as f64, curvatures);
+                }
+                match (scores, self.rounded) {
+                    (1, _) => totals[0] += sum(&means),
+                    (_, true) => work.rounded.add_transposed(&work.curvatures, totals),
+                    (_, false) => {
+                        rows.block.add_transposed(&work.curvatures, totals, &mut work.scratch)
+                    }
                 }
                 absorb(pooled, rows, &means, work);
                 work.spare[0] = means;

@@ -241,10 +241,7 @@ impl<'a> Likelihood<'a> {
             }
         }
         let mut solution = minimize(&objective, start, settings)?;
-        let hessian_cost = self.data.rows() as f64
-            * self.plan(self.family.scores().pow(2)).row_cost
-            + (self.dimension() as f64).powi(3) / 50.0;
-        if hessian_cost < CHEAP_HESSIAN {
+        if self.information_cost() < CHEAP_HESSIAN {
             solution = with_hessian(&objective, solution, settings)?;
         }
         if solution.metric.root().is_some() && solution.metric.strained() {

@@ -164,6 +164,12 @@ impl<'a> Likelihood<'a> {
         }
     }
 
+    /// Roughly the nanoseconds of one pass with its information, on one thread.
+    pub fn information_cost(&self) -> f64 {
+        self.data.rows() as f64 * self.plan(pair(0, self.family.scores())).row_cost
+            + (self.dimension() as f64).powi(3) / 50.0
+    }
+
     /// The plan of a pass with `grams` Gram matrices.
     pub(crate) fn plan(&self, grams: usize) -> Plan {
         let least = if grams > 0 || (self.rounded && self.family.scores() > 30) {

@@ -46,6 +46,15 @@ pub(crate) fn with_method(
             "{subject}{diagnosis} No finite maximum-likelihood estimate exists. {remedy}"
         ));
     }
+    if solved.method == Method::Firth
+        && spec.chosen_method() == Method::Auto
+        && spec.ci.is_none()
+        && spec.chosen_covariance() == crate::Covariance::Model
+        && solved.chosen_ci(spec) == crate::Ci::Wald
+    {
+        let count = solved.profiled(spec).len();
+        summary.warnings.push(format!("The table is too large to profile every term quickly. {count} of the infinite terms have profile intervals and likelihood-ratio tests, and all others Wald's, which are rough under separation. `--ci profile` profiles all."));
+    }
     if !misleading.is_empty() {
         let (names, advice) = (
             listed(misleading),

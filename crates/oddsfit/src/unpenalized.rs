@@ -14,6 +14,9 @@ use crate::summary::{Interval, Term};
 /// Up to this many rows times parameters squared, refitting for every slope takes a few milliseconds.
 const SMALL_TABLE: usize = 500_000;
 
+/// A term's profile takes several hundred information passes, so this is a few seconds' work.
+const PROFILE_BUDGET: f64 = 1e7;
+
 /// The optimum that a method chose.
 pub(crate) struct Solved<'a> {
     pub estimate: Estimate<'a>,
@@ -120,11 +123,35 @@ impl<'a> Solved<'a> {
         (0..self.statuses.len()).filter(|&at| has_value(self.statuses[at])).collect()
     }
 
+    /// The parameters that get profile intervals.
+    ///
+    /// Someone who did not ask for Firth's fit should not wait minutes to hear of the separation.
+    /// So in a large table only the infinite terms, whose Wald intervals are worst, get them.
+    pub fn profiled(&self, spec: &Spec) -> Vec<usize> {
+        let (all, plain) = (self.estimated(), spec.chosen_covariance() == Covariance::Model);
+        let affordable = (PROFILE_BUDGET / self.estimate.likelihood().information_cost()) as usize;
+        match (spec.ci, spec.chosen_method()) {
+            (Some(Ci::Profile), _) => all,
+            (None, Method::Firth) if plain => all,
+            (None, Method::Auto)
+                if plain && self.method == Method::Firth && all.len() <= affordable =>
+            {
+                all
+            }
+            (None, Method::Auto) if plain && self.method == Method::Firth => {
+                let infinite = |at: &usize| {
+                    matches!(self.statuses[*at], Status::PlusInfinity | Status::MinusInfinity)
+                };
+                all.into_iter().rev().filter(infinite).take(affordable).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
     pub fn chosen_ci(&self, spec: &Spec) -> Ci {
-        let profile = self.method == Method::Firth
-            && spec.chosen_covariance() == Covariance::Model
-            && spec.chosen_method() != Method::Exact;
-        spec.ci.unwrap_or(if profile { Ci::Profile } else { Ci::Wald })
+        let every_term =
+            self.method == Method::Firth && self.profiled(spec).len() == self.estimated().len();
+        spec.ci.unwrap_or(if every_term { Ci::Profile } else { Ci::Wald })
     }
 
     pub fn add_covariance(&mut self, spec: &Spec, problem: &Problem) -> Result<()> {
@@ -166,19 +193,17 @@ impl<'a> Solved<'a> {
                 chosen.iter().map(|&at| vec![self.function(at)]),
             ))
         };
-        if self.chosen_ci(spec) == Ci::Profile {
-            let functions: Vec<Vec<f64>> = estimated.iter().map(|&at| self.function(at)).collect();
-            for (&at, [low, high]) in
-                estimated.iter().zip(self.estimate.profile_intervals(&functions)?)
-            {
-                terms[at].ci = Some(Interval(low, high));
-            }
-            if self.method == Method::Firth {
-                estimated
-                    .iter()
-                    .zip(ratios(&estimated)?)
-                    .for_each(|(&at, statistic)| terms[at].set_likelihood_ratio(statistic));
-            }
+        let profiled = self.profiled(spec);
+        let functions: Vec<Vec<f64>> = profiled.iter().map(|&at| self.function(at)).collect();
+        for (&at, [low, high]) in profiled.iter().zip(self.estimate.profile_intervals(&functions)?)
+        {
+            terms[at].ci = Some(Interval(low, high));
+        }
+        if self.method == Method::Firth {
+            profiled
+                .iter()
+                .zip(ratios(&profiled)?)
+                .for_each(|(&at, statistic)| terms[at].set_likelihood_ratio(statistic));
         }
         if self.method != Method::Mle
             || spec.chosen_covariance() != Covariance::Model

@@ -12,23 +12,27 @@ use crate::family::Coupling;
 pub(crate) struct Shared {
     groups: Vec<(Cholesky, Vec<usize>)>,
     columns: Vec<usize>,
+    /// For each column after the first, how far its mean under each score's curvature is from the
+    /// pooled one. A class's rows lie to one side, which ties its slopes to its intercept.
+    shears: Vec<f64>,
     coupling: Coupling,
     scores: usize,
     pub strained: bool,
 }
 
 impl Shared {
-    /// `gram` is an upper triangle, weighted by the mean of the scores' curvatures, whose totals are
-    /// `curvatures`. `precision` is its relative rounding error.
+    /// `gram` is an upper triangle, weighted by the mean of the scores' curvatures, and `sums` holds
+    /// their products with the columns. `precision` is its relative rounding error.
     pub fn new(
         gram: &Mat<f64>,
         precision: f64,
         columns: &[usize],
-        curvatures: Vec<f64>,
+        scores: usize,
+        sums: &[f64],
         coupling: Coupling,
         ridge: Option<&[f64]>,
     ) -> Option<Self> {
-        let scores = curvatures.len();
+        let curvatures = sums[..scores].to_vec();
         let mean = curvatures.iter().sum::<f64>() / scores as f64;
         let shares: Vec<f64> = class_curvatures(coupling, curvatures)
             .iter()
@@ -55,7 +59,14 @@ impl Shared {
         };
         let groups: Vec<_> = members.into_values().map(factor).collect::<Option<_>>()?;
         let strained = groups.iter().any(|(factor, _)| factor.least_pivot < 100.0 * precision);
-        Some(Self { groups, columns, coupling, scores, strained })
+        let mut shears = Vec::new();
+        for column in sums.chunks_exact(scores).skip(1).filter(|_| columns.first() == Some(&0)) {
+            let pooled = column.iter().sum::<f64>() / (mean * scores as f64);
+            shears.extend(column.iter().zip(sums).map(|(sum, total)| {
+                if *total > 1e-12 * mean { sum / total - pooled } else { 0.0 }
+            }));
+        }
+        Some(Self { groups, columns, shears, coupling, scores, strained })
     }
 
     pub fn least_pivot(&self) -> f64 {
@@ -64,7 +75,12 @@ impl Shared {
 
     pub fn solve(&self, gradient: &[f64]) -> Vec<f64> {
         let stride = self.scores + usize::from(self.coupling == Coupling::Baseline);
-        solve_coupled(self.coupling, self.scores, gradient, |values| {
+        solve_coupled(self.coupling, self.scores, gradient, |mut values| {
+            for (column, shears) in self.shears.chunks_exact(self.scores).enumerate() {
+                shears.iter().enumerate().for_each(|(class, shear)| {
+                    values[(column + 1) * stride + class] -= shear * values[class]
+                });
+            }
             let mut steps = vec![0.0; values.len()];
             for (factor, classes) in &self.groups {
                 let places = || {
@@ -75,6 +91,11 @@ impl Shared {
                 let mut gathered: Vec<f64> = places().map(|at| values[at]).collect();
                 factor.solve_in_place(&mut gathered, classes.len());
                 places().zip(gathered).for_each(|(at, step)| steps[at] = step);
+            }
+            for (column, shears) in self.shears.chunks_exact(self.scores).enumerate() {
+                shears.iter().enumerate().for_each(|(class, shear)| {
+                    steps[class] -= shear * steps[(column + 1) * stride + class]
+                });
             }
             steps
         })
