@@ -214,3 +214,20 @@ def test_ctrl_c_stops_a_fit_while_other_threads_run():
     threading.Thread(target=interrupt).start()
     with pytest.raises(KeyboardInterrupt):
         oddsfit.fit("y ~ .", frame, method="firth")
+
+
+def test_a_large_head_reaches_its_tolerance_with_products_in_single_precision():
+    X, y = problem(30_000, 40, classes=6)
+    oracle = linear_model.LogisticRegression(solver="newton-cholesky", tol=1e-12).fit(X, y)
+
+    def objective(model):
+        chances = softmax(X @ model.coef_.T + model.intercept_, axis=1)[np.arange(len(y)), y]
+        return (model.coef_**2).sum() / 2 - np.log(chances).sum()
+
+    assert objective(LogisticRegression().fit(X, y)) <= objective(oracle) * (1 + 1e-8)
+
+
+def test_an_unpenalized_fit_that_cannot_check_for_separation_says_so():
+    X, y = problem(200, 6, 4)
+    with pytest.warns(oddsfit.OddsfitWarning, match="separation is not checked"):
+        LogisticRegression(C=np.inf).fit(X, np.c_[y > 0, y > 1])

@@ -186,7 +186,7 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.convergence_ = json.loads(model["convergence"])
         self._summary = model.get("summary")
         self.separation_ = self._summary and json.loads(self._summary[0])["separation"]
-        self.warnings_ = model.get("warnings", [])
+        self.warnings_ = model["warnings"]
         warn(self.warnings_, stacklevel=3)
         self._warn_unless_converged([model])
 

@@ -36,11 +36,11 @@ fn to_dict(py: Python, model: Model) -> PyResult<Bound<PyDict>> {
     dict.set_item("iterations", model.convergence.iterations)?;
     dict.set_item("converged", model.convergence.converged)?;
     dict.set_item("convergence", json(&model.convergence))?;
+    dict.set_item(
+        "warnings",
+        Vec::from_iter(model.warnings.iter().map(|warning| in_python_terms(warning))),
+    )?;
     if let Some(summary) = model.summary {
-        dict.set_item(
-            "warnings",
-            Vec::from_iter(summary.warnings.iter().map(|warning| in_python_terms(warning))),
-        )?;
         dict.set_item("summary", (json(&summary), summary.to_string()))?;
     }
     Ok(dict)

@@ -155,7 +155,7 @@ impl Estimate<'_> {
             let miss = Z_95 - root;
             let proposal = distance + miss * root / slope;
             // A value of 1e9 has no digits left for a miss of 1e-7.
-            let resolution = 1e-5 + 1e-4 * objective.likelihood.noise() * self.point.magnitude();
+            let resolution = 5e-5 + 1e-4 * objective.likelihood.noise() * self.point.magnitude();
             if miss.abs() < resolution && allowed <= PRECISION && solution.convergence.converged {
                 let Some(better) = objective.better_mode(&solution, function, &descent.settings)?
                 else {
@@ -176,7 +176,7 @@ impl Estimate<'_> {
             } else {
                 0.5 * (inside.max(0.0) + ceiling)
             };
-            allowed = (0.1 * miss.powi(4)).clamp(PRECISION, 1e-2);
+            allowed = (0.01 * miss.powi(4)).clamp(PRECISION, 1e-2);
         }
         Err(Error::NotConverged { what: "a profile interval" })
     }

@@ -137,7 +137,9 @@ pub struct Model {
     pub objective: f64,
     /// How the solver ended. Stopping short is not an error here, so look.
     pub convergence: Convergence,
-    /// The table of a fit without a penalty, with any diagnosis of separation among its warnings.
+    /// Any separation or aliased columns, in a fit without a penalty.
+    pub warnings: Vec<String>,
+    /// The table of a fit without a penalty.
     pub summary: Option<Box<Summary>>,
 }
 
@@ -323,6 +325,7 @@ impl<'a> Problem<'a> {
             intercepts,
             objective: fit.value / total_weight,
             convergence: fit.convergence,
+            warnings: Vec::new(),
             summary: None,
         }
     }
@@ -361,16 +364,18 @@ impl<'a> Problem<'a> {
                 self.shrinkage.check_free_columns(&self.likelihood(), penalty > 0.0)?;
             }
             let (likelihood, terms) = self.shrinkage.on(&self.likelihood())?;
-            Ok(self.model(
-                fit_at(
-                    &likelihood,
-                    &terms,
-                    penalty,
-                    start.and_then(|start| self.parameters(start)),
-                    &self.settings(),
-                )?,
-                self.total_weight(),
-            ))
+            let fit = fit_at(
+                &likelihood,
+                &terms,
+                penalty,
+                start.and_then(|start| self.parameters(start)),
+                &self.settings(),
+            )?;
+            let mut model = self.model(fit, self.total_weight());
+            if penalty == 0.0 && !self.has_room_for_errors() {
+                model.warnings.push("With several labels or so many coefficients, separation is not checked, and some of these coefficients may have no finite value. Any penalty rules that out.".into());
+            }
+            Ok(model)
         };
         solve().map_err(in_matrix_terms)
     }

@@ -106,9 +106,13 @@ impl Problem<'_> {
             self.total_weight(),
         );
         if model.convergence.converged {
-            let mut summary = heading(&spec, &problem)?;
+            let (mut summary, separated) = (heading(&spec, &problem)?, solved.separation.is_some());
             report(&spec, &problem, solved, None, &|_| None, &mut Totals::default(), &mut summary)?;
+            // The diagnosis comes first. What follows it is about the table's tests, not the coefficients.
+            model.warnings.extend(summary.warnings.first().filter(|_| separated).cloned());
+            let about_tests = summary.warnings.len();
             crate::annotate::with_aliased("constant", &mut summary);
+            model.warnings.extend_from_slice(&summary.warnings[about_tests..]);
             crate::annotate::with_odds_ratios(&spec, &problem, runtime, &mut summary)?;
             model.summary = Some(Box::new(summary));
         }
