@@ -12,7 +12,7 @@ METHODS = {
     "default": {},
     "profile": {"ci": "profile"},
     "Firth": {"method": "firth"},
-    "HC3": {"covariance": "hc3"},
+    "HC1": {"covariance": "hc1"},
 }
 
 
