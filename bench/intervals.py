@@ -3,8 +3,9 @@
 import warnings
 
 import numpy as np
-import oddsfit
 from scipy.special import expit
+
+import oddsfit
 
 TRUTH = {"x": 0.7, "exposed": 1.0}
 RUNS = 2_000

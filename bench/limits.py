@@ -5,8 +5,9 @@ import time
 from pathlib import Path
 
 import numpy as np
-import oddsfit
 from workloads import WORKLOADS
+
+import oddsfit
 
 
 def separation() -> None:

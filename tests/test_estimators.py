@@ -8,15 +8,16 @@ import threading
 import time
 
 import numpy as np
-import oddsfit
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
-from oddsfit import LogisticRegression, LogisticRegressionCV
 from scipy.special import expit, softmax
 from sklearn import linear_model
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from support import field, read
+
+import oddsfit
+from oddsfit import LogisticRegression, LogisticRegressionCV
 
 
 @parametrize_with_checks(

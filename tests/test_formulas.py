@@ -2,10 +2,11 @@
 
 import json
 
-import oddsfit
 import pytest
 from numpy.testing import assert_allclose
 from support import HERE, field, read, values
+
+import oddsfit
 
 FRAME = read("birthwt")
 FROM_R = json.loads((HERE / "formulas.json").read_text())

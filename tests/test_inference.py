@@ -1,7 +1,6 @@
 """Statistics that the reference cases lack, against statsmodels or their definitions."""
 
 import numpy as np
-import oddsfit
 import pandas as pd
 import pytest
 import statsmodels.api as sm
@@ -10,6 +9,8 @@ from numpy.testing import assert_allclose
 from scipy.special import expit, logit
 from scipy.stats import norm
 from support import field, read, study, values
+
+import oddsfit
 
 FRAME = study(1, 400)
 Z = norm.isf(0.025)

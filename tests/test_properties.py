@@ -1,10 +1,11 @@
 """What must not change a fit, and identities that every fit obeys."""
 
 import numpy as np
-import oddsfit
 import pytest
 from numpy.testing import assert_allclose
 from support import study, values
+
+import oddsfit
 
 MODELS = {
     "logit": ("y", {}),

@@ -4,13 +4,14 @@ import gzip
 import unicodedata
 
 import numpy as np
-import oddsfit
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 from support import study, values
+
+import oddsfit
 
 FRAME = (
     study(2, 80)

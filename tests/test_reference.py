@@ -1,10 +1,11 @@
 """Every field of the reference and hard cases, at each case's own tolerance."""
 
 import numpy as np
-import oddsfit
 import pandas as pd
 import pytest
 from support import HERE, case, cases, field, read
+
+import oddsfit
 
 PASSED_ON = (
     "positive",

@@ -3,12 +3,13 @@
 import io
 import json
 
-import oddsfit
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.datasets import dump_svmlight_file
 from support import DATA, HERE, field, shell, study
+
+import oddsfit
 
 CREDIT = HERE.parent / "examples" / "data" / "credit.csv"
 
