@@ -231,7 +231,8 @@ impl<'a> Solved<'a> {
                     > 1.0
             };
             let small = problem.design.rows() * predictor.estimates.len().pow(2) <= SMALL_TABLE;
-            if !contradicted && !(z.abs() < 2.6 && slope.is_some_and(|slope| small || far(slope))) {
+            let suspect = z.abs() < 2.6 && slope.is_some_and(|slope| small || far(slope));
+            if !contradicted && !suspect {
                 continue;
             }
             match ratios(&[at]).map(|statistics| statistics[0]) {
