@@ -1,6 +1,8 @@
 """Real files and frames give the clean table's fit, or a message that names the cause."""
 
 import gzip
+import subprocess
+import sys
 import unicodedata
 
 import numpy as np
@@ -143,3 +145,17 @@ def test_every_kind_of_frame_gives_the_files_fit(frame, tmp_path):
 def test_a_declared_order_sets_the_reference_level():
     frame = FRAME.assign(g=pd.Categorical(FRAME.g, ["unused", "서울", "None", "café"]))
     assert oddsfit.fit("y ~ g", frame).to_dict()["reference_levels"] == [["g", "서울"]]
+
+
+def test_a_stream_is_read_without_pyarrow_and_pandas_works_without_it(tmp_path):
+    (tmp_path / "clean.csv").write_text(CLEAN)
+    script = """
+import sys
+sys.modules["pyarrow"] = None
+import oddsfit, pandas, polars
+class Stream:
+    __arrow_c_stream__ = polars.read_csv("clean.csv").__arrow_c_stream__
+frame = pandas.read_csv("clean.csv", keep_default_na=False, na_values=[""])
+assert len({str(oddsfit.fit("y ~ .", data)) for data in (Stream(), frame, "clean.csv")}) == 1
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)

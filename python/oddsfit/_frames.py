@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 # Numbers; or codes, levels and what their order means; or why the column cannot be used.
 Column = NDArray[np.float64] | tuple[NDArray[np.uint32], list[str], str] | str
 
-READING_OPTIONS = ("encoding", "delimiter", "decimal", "skip", "missing", "similar_labels")
+READING_OPTIONS = ("encoding", "delimiter", "decimal", "skip", "missing", "similar_labels", "sheet")
 _LARGEST_EXACT = 2**53
 
 
@@ -115,23 +115,6 @@ def _from_polars(series: Any) -> Column:
     return _labels(codes, series.dtype.categories, order)
 
 
-def _from_arrow(column: Any) -> Column:
-    import pyarrow as pa
-
-    kind, types = column.type, pa.types
-    if types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind):
-        return _from_numpy(
-            (column if types.is_integer(kind) else column.cast(pa.float64())).to_numpy()
-        )
-    declared = types.is_dictionary(kind)
-    if not (declared or types.is_boolean(kind) or "string" in str(kind)) or types.is_nested(kind):
-        return _unusable(kind)
-    coded = (column if declared else column.dictionary_encode()).combine_chunks()
-    order = "arbitrary" if not declared else "ranked" if kind.ordered else "declared"
-    codes = coded.indices.cast(pa.int64()).fill_null(-1).to_numpy()
-    return _labels(codes, ["" if v is None else v for v in coded.dictionary.to_pylist()], order)
-
-
 def _library(value: object) -> set[str]:
     return {kind.__module__.partition(".")[0] for kind in type(value).__mro__}
 
@@ -145,9 +128,10 @@ def _from_any(values: Any) -> Column:
 
 
 def table(data: Any, reading: Mapping[str, object]) -> object:
-    """Return `data` as a path with its reading options, or as a `Frame`."""
+    """Return `data` as a path with its reading options, a `Frame`, or an Arrow stream."""
     if isinstance(data, str | os.PathLike):
-        return os.fspath(data), json.dumps(dict(reading))
+        sheet = {} if reading.get("sheet") is None else {"sheet": str(reading["sheet"])}
+        return os.fspath(data), json.dumps({**reading, **sheet})
     if reading:
         raise TypeError(f"`{next(iter(reading))}=` is for reading a file, and the data are not one")
     if isinstance(data, Mapping):
@@ -161,10 +145,7 @@ def table(data: Any, reading: Mapping[str, object]) -> object:
         frame = data.collect() if hasattr(data, "collect") else data
         return Frame(frame.columns, frame.height, lambda at: _from_polars(frame.to_series(at)))
     if hasattr(data, "__arrow_c_stream__"):
-        import pyarrow as pa
-
-        arrow = pa.table(data)
-        return Frame(arrow.column_names, arrow.num_rows, lambda at: _from_arrow(arrow.column(at)))
+        return data.__arrow_c_stream__()
     raise TypeError(
         "the data must be a path, a pandas, Polars or Arrow table, or a dict of "
         f"columns, not {type(data).__name__}; for a matrix, use oddsfit.LogisticRegression"

@@ -162,4 +162,7 @@ pub(crate) struct Reading {
     /// What to do with labels that differ only by case or width [default: stop and ask]
     #[arg(long, help_heading = "Reading", value_parser = ["merge", "keep"])]
     similar_labels: Option<String>,
+    /// A workbook's sheet, by name or number [default: the one that has the columns]
+    #[arg(long, help_heading = "Reading")]
+    sheet: Option<String>,
 }

@@ -67,7 +67,7 @@ fn emit(
     match output.filter(|path| path.as_os_str() != "-") {
         Some(path) => oddsfit::write_atomically(path, &mut buffered),
         None => buffered(&mut std::io::stdout().lock())
-            .map_err(|source| Error::Io { path: "standard output".into(), source }),
+            .map_err(|source| Error::io("standard output", source)),
     }
 }
 
@@ -136,17 +136,16 @@ pub(crate) fn run(command: Command) -> Result<()> {
         Command::Predict { applied, interval, keep, output } => {
             check_output(output.as_ref(), &[&applied.model, &applied.data])?;
             let fit = load(&applied.model)?;
-            let table = read(&applied, &fit, &fit.needs().keeping(&keep), runtime)?;
-            let predictions = fit.predict_with(&table, interval, runtime)?;
             if applied.format.json {
-                let columns = as_json(&predictions, &table, &keep)?;
+                let table = read(&applied, &fit, &fit.needs().keeping(&keep), runtime)?;
+                let columns =
+                    as_json(&fit.predict_with(&table, interval, runtime)?, &table, &keep)?;
                 return emit(bar, output.as_ref(), |out| write_json(out, &columns));
             }
-            let kept = keep
-                .iter()
-                .map(|name| Ok((name.as_str(), table.column(name)?)))
-                .collect::<Result<Vec<_>>>()?;
-            emit(bar, output.as_ref(), |out| predictions.write_csv(&kept, out))
+            let source = source(&applied.data, &applied.reading)?;
+            emit(bar, output.as_ref(), |out| {
+                fit.predict_file(&source, &keep, interval, runtime, out)
+            })
         }
         Command::Effects { applied } => {
             let fit = load(&applied.model)?;

@@ -6,6 +6,7 @@
 mod approximate;
 mod cauchy;
 mod dataset;
+mod dual;
 mod error;
 mod estimate;
 mod exact;
@@ -25,6 +26,7 @@ mod scaling;
 mod separation;
 mod solver;
 pub mod special;
+mod wide;
 
 pub use dataset::{Dataset, Outcome};
 pub use error::{Error, Result};

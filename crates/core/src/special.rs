@@ -5,6 +5,17 @@ use std::f64::consts::{FRAC_1_SQRT_2, SQRT_2};
 /// The normal quantile that leaves 2.5% above it.
 pub const Z_95: f64 = 1.959_963_984_540_054;
 
+/// The probability whose log odds are `score`.
+pub fn logistic(score: f64) -> f64 {
+    let odds_against = (-score.abs()).exp();
+    (if score >= 0.0 { 1.0 } else { odds_against }) / (1.0 + odds_against)
+}
+
+/// The log odds of `probability`.
+pub fn logit(probability: f64) -> f64 {
+    (probability / (1.0 - probability)).ln()
+}
+
 /// P(|Z| > |z|) for a standard normal Z.
 pub fn normal_p_value(z: f64) -> f64 {
     libm::erfc(z.abs() * FRAC_1_SQRT_2)

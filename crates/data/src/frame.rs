@@ -32,7 +32,7 @@ impl<'a> Frame<'a> {
         let gaps = |name: &String| {
             let all = 0..table.rows();
             Ok(match table.column(name)? {
-                Column::Numbers(numbers) if oddsfit_kernels::sum(numbers).is_nan() => {
+                Column::Numbers(numbers) if !table.is_finite(name) => {
                     all.filter(|&row| numbers[row].is_nan()).collect()
                 }
                 Column::Labels(labels) if labels.codes.contains(&Labels::MISSING) => {
@@ -115,6 +115,7 @@ impl<'a> Frame<'a> {
     pub fn evaluate(&self, expr: &Expr) -> Result<Value<'a>> {
         let value = self.compute(expr)?;
         if let Value::Numbers(numbers) = &value
+            && !matches!(expr, Expr::Name(name) if self.replaced.is_none() && self.table.is_finite(name))
             && !oddsfit_kernels::sum(numbers).is_finite()
             && let Some(place) = numbers.iter().position(|number| !number.is_finite())
         {

@@ -16,5 +16,7 @@ pub use formula::{Expr, Formula, Response};
 pub use frame::{Frame, Value};
 pub use names::{find_name, quoted_name};
 pub use number::{Decimal, format_number};
-pub use read::{Needs, ReadOptions, Source, Twins, read_libsvm};
+#[cfg(feature = "arrow")]
+pub use read::read_arrow;
+pub use read::{Contents, Needs, Parts, Portion, ReadOptions, Source, Text, Twins, read_libsvm};
 pub use table::{Column, Labels, LevelOrder, Table, truth};

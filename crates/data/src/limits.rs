@@ -2,12 +2,10 @@
 
 /// The most bytes in one cell.
 pub const CELL_BYTES: usize = 16 << 20;
+/// The most bytes in one line of a file that is read in parts.
+pub const LINE_BYTES: usize = 64 << 20;
 /// The most cells in one line.
 pub const LINE_CELLS: usize = 1_000_000;
-/// The most that a compressed file may grow, once it has passed [`FREE_EXPANSION_BYTES`].
-pub const EXPANSION_RATIO: usize = 200;
-/// The size to which any compressed file may expand.
-pub const FREE_EXPANSION_BYTES: usize = 256 << 20;
 /// The deepest nesting in a formula.
 pub const FORMULA_DEPTH: usize = 50;
 /// The most terms that a formula may expand to.
@@ -16,3 +14,8 @@ pub const TERMS: usize = 100_000;
 pub const COEFFICIENTS: usize = 20_000_000;
 /// The highest degree of `poly`, and the most degrees of freedom of `ns`.
 pub const BASIS_COLUMNS: usize = 50;
+
+/// The most bytes that so many compressed ones may expand to.
+pub fn expansion_limit(packed: usize) -> usize {
+    packed.saturating_mul(200).max(256 << 20)
+}

@@ -57,6 +57,45 @@ pub(crate) fn parse(text: &[u8], decimal: Decimal) -> Option<f64> {
     fast_float2::parse(&plain[..length]).ok()
 }
 
+const ONES: u64 = u64::from_ne_bytes([1; 8]);
+
+/// The number that `text` begins with, and its length, where a byte of `end` is expected after it.
+#[inline(always)]
+pub(crate) fn leading_number(text: &[u8], end: u8) -> Option<(f64, usize)> {
+    let short = text.first_chunk().and_then(|head| short_number(head, end));
+    short.or_else(|| fast_float2::parse_partial(text).ok())
+}
+
+/// Most cells are a sign and at most eight digits and points. Those are read as one word, with no
+/// branch on their length, and their end is found apart from their value, so that the next cell
+/// need not wait. The digits and the power of ten are exact, so their quotient is correctly rounded.
+#[inline(always)]
+fn short_number(head: &[u8; 16], end: u8) -> Option<(f64, usize)> {
+    const POWERS: [f64; 9] = [1e7, 1e6, 1e5, 1e4, 1e3, 1e2, 1e1, 1.0, 1.0];
+    let word_at =
+        |at: usize| u64::from_le_bytes(*head[at..].first_chunk().expect("it is within the head"));
+    let ends = word_at(1) ^ (ONES * u64::from(end));
+    let length =
+        1 + (ends.wrapping_sub(ONES) & !ends & (ONES * 0x80)).trailing_zeros() as usize / 8;
+    let negative = usize::from(head[0] == b'-');
+    let unused = 8usize.wrapping_sub(length - negative);
+    let word = (word_at(negative) ^ (ONES * u64::from(b'0'))) << (8 * (unused % 8));
+    let others = (((word & (ONES * 0x7f)) + ONES * 0x76) | word) & (ONES * 0x80);
+    let point = others >> 7;
+    let one_point = others & others.wrapping_sub(1) == 0
+        && word & (point * 0xff) == point * u64::from(b'.' ^ b'0');
+    if !(one_point && head[length] == end && unused < 8 - usize::from(point > 0)) {
+        return None;
+    }
+    let before = point.saturating_sub(1);
+    let digits = (word & before) << 8 | word & !(before | (point * 0xff));
+    let pairs = (digits.wrapping_mul(10) + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs.wrapping_mul(100) + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+    let value = (fours.wrapping_mul(10_000) + (fours >> 32)) as u32;
+    let size = f64::from(value) / POWERS[others.trailing_zeros() as usize / 8];
+    Some((f64::from_bits(size.to_bits() | (negative as u64) << 63), length))
+}
+
 /// A number with its trimmings taken off.
 pub(crate) struct Undressed {
     digits: String,
@@ -117,7 +156,37 @@ pub(crate) fn readings(text: &str) -> [Option<f64>; 2] {
 
 #[cfg(test)]
 mod tests {
-    use super::readings;
+    use super::{leading_number, readings};
+
+    #[test]
+    fn a_leading_number_is_what_the_standard_library_reads() {
+        let rng = &mut fastrand::Rng::with_seed(0);
+        for _ in 0..200_000 {
+            let digits = |rng: &mut fastrand::Rng, count| {
+                String::from_iter((0..count).map(|_| rng.digit(10)))
+            };
+            let (whole, fraction) = (rng.usize(1..10), rng.usize(..9));
+            let point = if fraction > 0 || rng.bool() { "." } else { "" };
+            let exponent = ["", "", "", "e-3", "E2"][rng.usize(..5)];
+            let cell = format!(
+                "{}{}{point}{}{exponent}",
+                ["", "-"][rng.usize(..2)],
+                digits(rng, whole),
+                digits(rng, fraction)
+            );
+            let text = format!(
+                "{cell}{}{}",
+                [",", ",", "\n", ";"][rng.usize(..4)],
+                "1.5,".repeat(rng.usize(..6))
+            );
+            let (value, length) = leading_number(text.as_bytes(), b',').unwrap();
+            assert_eq!(
+                (value.to_bits(), length),
+                (cell.parse::<f64>().unwrap().to_bits(), cell.len()),
+                "{text}"
+            );
+        }
+    }
 
     #[test]
     fn each_spelling_reads_under_the_conventions_that_allow_it() {

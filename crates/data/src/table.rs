@@ -1,9 +1,10 @@
 //! Named columns of numbers or labels, borrowed where they can be.
 
 use std::borrow::Cow;
+use std::sync::OnceLock;
 
 use foldhash::{HashMap, HashMapExt};
-use oddsfit_kernels::Sparse;
+use oddsfit_kernels::{Runtime, Sparse};
 
 use crate::error::{Error, Place, Result};
 use crate::names::{find_name, tidy};
@@ -203,6 +204,11 @@ pub enum Column<'a> {
 }
 
 impl Column<'_> {
+    /// A column that the job does not need.
+    pub fn unread() -> Self {
+        Self::Unusable("was not read".into())
+    }
+
     fn len(&self) -> Option<usize> {
         match self {
             Self::Numbers(numbers) => Some(numbers.len()),
@@ -229,9 +235,13 @@ impl Column<'_> {
 pub struct Table<'a> {
     names: Vec<String>,
     columns: Vec<Column<'a>>,
+    /// Whether each is all finite numbers, once that has been asked.
+    finite: Vec<OnceLock<bool>>,
     /// Each name's first column, and whether it has another.
     places: HashMap<String, (usize, bool)>,
     pub(crate) rows: Option<usize>,
+    /// The rows before these, where the table is part of a larger one.
+    rows_before: usize,
     /// The first row of each run of consecutive lines, and its line.
     pub(crate) lines: Vec<(usize, usize)>,
     /// What the reader assumed about a column, for a fit that uses it to pass on.
@@ -247,6 +257,11 @@ impl<'a> Table<'a> {
     /// A table of so many rows, whose columns are still to come.
     pub fn with_rows(rows: usize) -> Self {
         Self { rows: Some(rows), ..Self::default() }
+    }
+
+    /// The same table as a part of a larger one, whose numbering of rows its messages use.
+    pub fn starting_at(self, rows_before: usize) -> Self {
+        Self { rows_before, ..self }
     }
 
     /// Adds a column of numbers, in which NaN is a missing value.
@@ -275,6 +290,7 @@ impl<'a> Table<'a> {
             .or_insert((self.names.len(), false));
         self.names.push(name);
         self.columns.push(column);
+        self.finite.push(OnceLock::new());
         self
     }
 
@@ -313,6 +329,43 @@ impl<'a> Table<'a> {
         }
     }
 
+    /// Whether the column `name` is known to be numbers with no gap and no infinity.
+    pub(crate) fn is_finite(&self, name: &str) -> bool {
+        let look = |at: usize| matches!(&self.columns[at], Column::Numbers(numbers) if oddsfit_kernels::sum(numbers).is_finite());
+        self.position(name).is_ok_and(|at| *self.finite[at].get_or_init(|| look(at)))
+    }
+
+    /// Looks through the numbers in the named columns on all threads, which later uses are then spared.
+    pub fn survey(&self, names: &[String], runtime: &Runtime) -> Result<()> {
+        let runtime = if self.rows() < 20_000 { runtime.serial() } else { runtime.unreported() };
+        Ok(runtime.map(names, |name| self.is_finite(name)).map(drop)?)
+    }
+
+    /// The same table, borrowed.
+    pub fn view(&self) -> Table<'_> {
+        let columns = self.columns.iter().map(|column| match column {
+            Column::Numbers(numbers) => Column::Numbers(numbers[..].into()),
+            Column::Labels(labels) => Column::Labels(Labels {
+                codes: labels.codes[..].into(),
+                levels: labels.levels.clone(),
+                order: labels.order,
+                doubt: labels.doubt.clone(),
+                conflict: labels.conflict.clone(),
+            }),
+            other => other.clone(),
+        });
+        Table {
+            names: self.names.clone(),
+            columns: columns.collect(),
+            finite: self.finite.clone(),
+            places: self.places.clone(),
+            rows: self.rows,
+            rows_before: self.rows_before,
+            lines: self.lines.clone(),
+            notes: self.notes.clone(),
+        }
+    }
+
     /// Where a row is, for a message.
     pub fn place(&self, index: usize) -> Place {
         let run = self
@@ -320,7 +373,10 @@ impl<'a> Table<'a> {
             .partition_point(|run| run.0 <= index)
             .checked_sub(1)
             .map(|run| self.lines[run]);
-        Place { index, line: run.map(|(first, line)| line + index - first) }
+        Place {
+            index: self.rows_before + index,
+            line: run.map(|(first, line)| line + index - first),
+        }
     }
 
     /// What was assumed in reading the named columns.

@@ -144,12 +144,17 @@ impl Block<'_> {
 
     /// Adds each column's Σ wᵢxᵢ and Σ wᵢxᵢ², side by side, to `totals`.
     pub fn add_moments(&self, weights: &[f64], totals: &mut [[f64; 2]], scratch: &mut Scratch) {
-        let mut add = |column: usize, weight: f64, value: f64| {
-            let [first, second] = &mut totals[column];
+        let add_to = |[first, second]: &mut [f64; 2], weight: f64, value: f64| {
             *first += weight * value;
             *second += weight * value * value;
         };
-        if self.design.sparse.as_ref().is_some_and(|sparse| !sparse.canonical()) {
+        if let Some(sparse) = self.design.only_sparse_rows() {
+            totals[0] = totals[0].map(|total| total + sum(weights));
+            return sparse.scatter(&self.rows, weights, &mut totals[1..], add_to);
+        }
+        let mut add =
+            |column: usize, weight: f64, value: f64| add_to(&mut totals[column], weight, value);
+        if self.design.sparse.as_ref().is_some_and(|sparse| !sparse.distinct()) {
             self.collect_entries(&mut scratch.entries);
             for (row, &weight) in weights.iter().enumerate() {
                 scratch

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use crate::block::Block;
 use crate::dense::{Dense, Layout};
+use crate::runtime::{Interrupted, Runtime};
 use crate::sparse::Sparse;
 
 /// A group of columns of which each row has one: a factor, or a factor times a number.
@@ -113,6 +114,26 @@ impl<'a> Design<'a> {
         self.sparse.is_some()
     }
 
+    /// The sparse columns, if they are stored by row, each entry once, and are all that there is beside the constant.
+    pub fn only_sparse_rows(&self) -> Option<&Sparse<'a>> {
+        self.sparse.as_ref().filter(|sparse| {
+            sparse.by_row() && sparse.distinct() && sparse.width() + 1 == self.width
+        })
+    }
+
+    /// Such a design with its commonest columns first, and each column's old number. Those that are
+    /// empty in every row that `counts` become one last column, which has no old number.
+    pub fn compacted(
+        &self,
+        counts: &(dyn Fn(usize) -> bool + Sync),
+        runtime: &Runtime,
+    ) -> Result<Option<(Design<'_>, Vec<usize>)>, Interrupted> {
+        let Some(sparse) = self.only_sparse_rows() else { return Ok(None) };
+        let (sparse, origins) = sparse.compacted(counts, &runtime.unreported())?;
+        let origins = std::iter::once(0).chain(origins.into_iter().map(|origin| origin + 1));
+        Ok(Some((Design::new(self.rows, None, Vec::new(), Some(sparse)), origins.collect())))
+    }
+
     /// The mean number of coded and sparse entries in a row.
     pub fn scattered_per_row(&self) -> f64 {
         self.coded.len() as f64
@@ -127,7 +148,11 @@ impl<'a> Design<'a> {
         } else {
             ((192 << 10) / bytes).clamp(256, 1024)
         };
-        cached.max(self.sparse.as_ref().map_or(0, Sparse::least_block)).next_multiple_of(8)
+        let rows = self
+            .sparse
+            .as_ref()
+            .map_or(cached, |sparse| cached.min(sparse.cached_rows()).max(sparse.least_block()));
+        rows.next_multiple_of(8)
     }
 
     /// A run of rows.

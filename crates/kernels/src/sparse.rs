@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use crate::runtime::{Interrupted, Runtime};
+
 /// Positions within the lines of a sparse matrix.
 #[derive(Clone)]
 pub enum Indices<'a> {
@@ -45,6 +47,8 @@ pub struct Sparse<'a> {
     values: Values<'a>,
     /// Whether every line's positions strictly increase.
     canonical: bool,
+    /// Whether no line has a position twice.
+    distinct: bool,
 }
 
 trait Position: Copy {
@@ -92,8 +96,16 @@ impl<'a> Sparse<'a> {
         indices: Indices<'a>,
         values: Values<'a>,
     ) -> Result<Self, Malformed> {
-        let mut matrix =
-            Self { orientation, rows, width, starts, indices, values, canonical: false };
+        let mut matrix = Self {
+            orientation,
+            rows,
+            width,
+            starts,
+            indices,
+            values,
+            canonical: false,
+            distinct: false,
+        };
         let whole = matrix.window(&(0..rows));
         let stored = each_type!(matrix, indices, values => indices.len().min(values.len()));
         let starts = &matrix.starts;
@@ -107,6 +119,7 @@ impl<'a> Sparse<'a> {
             Indices::Narrow(indices) => inspect(starts, indices, whole.positions.end)?,
             Indices::Wide(indices) => inspect(starts, indices, whole.positions.end)?,
         };
+        matrix.distinct = matrix.canonical;
         Ok(matrix)
     }
 
@@ -126,6 +139,108 @@ impl<'a> Sparse<'a> {
 
     pub(crate) fn canonical(&self) -> bool {
         self.canonical
+    }
+
+    pub(crate) fn distinct(&self) -> bool {
+        self.distinct
+    }
+
+    pub(crate) fn by_row(&self) -> bool {
+        self.orientation == Orientation::Rows
+    }
+
+    /// The same rows with their columns renumbered from the commonest, and each new column's old
+    /// number. Columns without an entry in a row that `counts` become one more, last.
+    pub(crate) fn compacted(
+        &self,
+        counts: &(dyn Fn(usize) -> bool + Sync),
+        runtime: &Runtime,
+    ) -> Result<(Sparse<'_>, Vec<usize>), Interrupted> {
+        let step = self.rows.div_ceil(runtime.threads()).max(1);
+        let tally = |first: usize| {
+            let mut tally = vec![0u32; self.width];
+            each_type!(self, indices, _values => for row in (first..self.rows.min(first + step)).filter(|&row| counts(row)) {
+                indices[self.starts[row]..self.starts[row + 1]].iter().for_each(|index| tally[index.index()] = tally[index.index()].saturating_add(1));
+            });
+            tally
+        };
+        let tallies = runtime.map((0..self.rows).step_by(step), tally)?;
+        let mut by_rarity = vec![Vec::new(); 65];
+        for column in 0..self.width {
+            by_rarity[tallies
+                .iter()
+                .map(|tally| u64::from(tally[column]))
+                .sum::<u64>()
+                .leading_zeros() as usize]
+                .push(column);
+        }
+        let origins = by_rarity[..64].concat();
+        let mut places = vec![origins.len() as i32; self.width];
+        origins.iter().zip(0..).for_each(|(&origin, place)| places[origin] = place);
+        let mut renumbered = crate::memory::large_zeros(self.starts[self.rows]);
+        each_type!(self, indices, _values => runtime.map(renumbered.chunks_mut(1 << 19).zip(indices.chunks(1 << 19)).skip(self.starts[0] >> 19), |(new, old)| {
+            new.iter_mut().zip(old).for_each(|(new, old)| *new = *places.get(old.index()).unwrap_or(&0));
+        }))?;
+        let values = match &self.values {
+            Values::Single(values) => Values::Single(values[..].into()),
+            Values::Double(values) => Values::Double(values[..].into()),
+        };
+        let indices = Indices::Narrow(renumbered.into());
+        Ok((
+            Sparse {
+                width: origins.len() + 1,
+                starts: self.starts.clone(),
+                indices,
+                values,
+                canonical: false,
+                ..*self
+            },
+            origins,
+        ))
+    }
+
+    /// The same entries, each times its column's factor. It must be stored by row.
+    pub fn scaled(&self, factors: &[f64]) -> Sparse<'_> {
+        let indices = match &self.indices {
+            Indices::Narrow(indices) => Indices::Narrow(indices[..].into()),
+            Indices::Wide(indices) => Indices::Wide(indices[..].into()),
+        };
+        let values = each_type!(self, indices, values => {
+            indices.iter().zip(values.iter()).map(|(index, &value)| widen(value) * factors.get(index.index()).unwrap_or(&0.0)).collect()
+        });
+        Sparse { starts: self.starts.clone(), indices, values: Values::Double(values), ..*self }
+    }
+
+    /// The sum of one line's squares.
+    pub fn line_square(&self, line: usize) -> f64 {
+        each_type!(self, _indices, values => values[self.starts[line]..self.starts[line + 1]].iter().map(|&value| widen(value).powi(2)).sum())
+    }
+
+    /// One step of a method that goes line by line: `step` gets the line's product with `vector`, and
+    /// returns the multiple of the line to add to it. The line `next` is fetched meanwhile.
+    #[inline(always)]
+    pub fn update_line(
+        &self,
+        line: usize,
+        next: usize,
+        vector: &mut [f64],
+        step: impl FnOnce(f64) -> f64,
+    ) {
+        let (span, ahead) = (self.starts[line]..self.starts[line + 1], self.starts[next]);
+        each_type!(self, indices, values => {
+            for at in (ahead..ahead + span.len()).step_by(8) {
+                crate::simd::prefetch(indices.as_ptr().wrapping_add(at));
+                crate::simd::prefetch(values.as_ptr().wrapping_add(at));
+            }
+            let (indices, values) = (&indices[span.clone()], &values[span]);
+            let multiple = step(product(indices, values, |index| vector[index]));
+            each_entry(indices, values, |index, value| vector[index] += multiple * value);
+        });
+    }
+
+    /// How many rows have entries that stay in the second cache between the two products.
+    pub(crate) fn cached_rows(&self) -> usize {
+        if self.by_row() { (5_000 * self.rows / self.stored().max(1)).max(8) } else { usize::MAX }
     }
 
     /// The fewest rows worth visiting at once: by column, each visit costs a look at every line.
@@ -170,31 +285,31 @@ impl<'a> Sparse<'a> {
         let first = window.positions.start;
         each_type!(self, indices, values => for (line, total) in window.lines.clone().zip(by_line) {
             let span = self.span(indices, line, window);
-            let (ahead, indices, values) = (&indices[span.start..], &indices[span.clone()], &values[span]);
-            let product = |at: usize| {
-                fetch_ahead(ahead, at, first, by_position);
-                by_position.get(indices[at].index().wrapping_sub(first)).map_or(0.0, |x| x * widen(values[at]))
+            let (indices, values) = (&indices[span.clone()], &values[span]);
+            *total += match self.orientation {
+                Orientation::Rows => product(indices, values, |index| by_position[index]),
+                Orientation::Columns => product(indices, values, |index| *by_position.get(index.wrapping_sub(first)).unwrap_or(&0.0)),
             };
-            let mut sums = [0.0; 2];
-            for pair in 0..indices.len() / 2 {
-                sums[0] += product(2 * pair);
-                sums[1] += product(2 * pair + 1);
-            }
-            *total += sums[0] + sums[1] + if indices.len() % 2 == 1 { product(indices.len() - 1) } else { 0.0 };
         });
     }
 
-    /// Adds each line, times its factor, to `by_position`.
-    fn scatter(&self, window: &Window, by_line: &[f64], by_position: &mut [f64]) {
-        let first = window.positions.start;
-        each_type!(self, indices, values => for (line, factor) in window.lines.clone().zip(by_line) {
+    /// Has `add` add each entry, with its line's factor, to its place in `by_position`.
+    pub(crate) fn scatter<T>(
+        &self,
+        rows: &Range<usize>,
+        by_line: &[f64],
+        by_position: &mut [T],
+        add: impl Fn(&mut T, f64, f64),
+    ) {
+        let window = &self.window(rows);
+        each_type!(self, indices, values => for (line, &factor) in window.lines.clone().zip(by_line) {
             let span = self.span(indices, line, window);
-            let ahead = &indices[span.start..];
-            for (at, (position, &value)) in indices[span.clone()].iter().zip(&values[span]).enumerate() {
-                fetch_ahead(ahead, at, first, by_position);
-                if let Some(total) = by_position.get_mut(position.index().wrapping_sub(first)) {
-                    *total += factor * widen(value);
-                }
+            let (indices, values) = (&indices[span.clone()], &values[span]);
+            match self.orientation {
+                Orientation::Rows => each_entry(indices, values, |index, value| add(&mut by_position[index], factor, value)),
+                Orientation::Columns => each_entry(indices, values, |index, value| {
+                    by_position.get_mut(index.wrapping_sub(rows.start)).into_iter().for_each(|total| add(total, factor, value))
+                }),
             }
         });
     }
@@ -202,13 +317,13 @@ impl<'a> Sparse<'a> {
     pub(crate) fn add_scores(&self, rows: &Range<usize>, coefficients: &[f64], scores: &mut [f64]) {
         match self.orientation {
             Orientation::Rows => self.gather(&self.window(rows), coefficients, scores),
-            Orientation::Columns => self.scatter(&self.window(rows), coefficients, scores),
+            Orientation::Columns => self.scatter(rows, coefficients, scores, add_product),
         }
     }
 
     pub(crate) fn add_transposed(&self, rows: &Range<usize>, slopes: &[f64], totals: &mut [f64]) {
         match self.orientation {
-            Orientation::Rows => self.scatter(&self.window(rows), slopes, totals),
+            Orientation::Rows => self.scatter(rows, slopes, totals, add_product),
             Orientation::Columns => self.gather(&self.window(rows), slopes, totals),
         }
     }
@@ -243,13 +358,46 @@ impl<'a> Sparse<'a> {
     }
 }
 
-/// Asks for the element that a later entry will need. Positions are as good as random, and the
-/// vector is often too large for the nearer caches.
+/// Σ value · `element(index)`, in several sums so that the loads need not wait for one another.
 #[inline(always)]
-fn fetch_ahead<I: Position>(indices: &[I], at: usize, first: usize, vector: &[f64]) {
-    if let Some(position) = indices.get(at + 32) {
-        crate::simd::prefetch(vector.as_ptr().wrapping_add(position.index().wrapping_sub(first)));
+fn product<I: Position, V: Copy + Into<f64>>(
+    indices: &[I],
+    values: &[V],
+    element: impl Fn(usize) -> f64,
+) -> f64 {
+    let (mut sums, (indices, last_indices), (values, last_values)) =
+        ([0.0; 4], indices.as_chunks::<4>(), values.as_chunks::<4>());
+    for (indices, values) in indices.iter().zip(values) {
+        (0..4).for_each(|at| sums[at] += element(indices[at].index()) * values[at].into());
     }
+    last_indices
+        .iter()
+        .zip(last_values)
+        .for_each(|(index, &value)| sums[0] += element(index.index()) * value.into());
+    (sums[0] + sums[1]) + (sums[2] + sums[3])
+}
+
+/// Visits the entries of a line, in a loop that is unrolled because its own upkeep is most of the work.
+#[inline(always)]
+fn each_entry<I: Position, V: Copy + Into<f64>>(
+    indices: &[I],
+    values: &[V],
+    mut visit: impl FnMut(usize, f64),
+) {
+    let ((indices, last_indices), (values, last_values)) =
+        (indices.as_chunks::<8>(), values.as_chunks::<8>());
+    for (indices, values) in indices.iter().zip(values) {
+        (0..8).for_each(|at| visit(indices[at].index(), values[at].into()));
+    }
+    last_indices
+        .iter()
+        .zip(last_values)
+        .for_each(|(index, &value)| visit(index.index(), value.into()));
+}
+
+#[inline(always)]
+fn add_product(total: &mut f64, factor: f64, value: f64) {
+    *total += factor * value;
 }
 
 #[inline(always)]

@@ -11,8 +11,8 @@ use serde::Serialize;
 use crate::error::{Error, Result};
 use crate::model::Fit;
 use crate::options::Family;
-use crate::predict::{cell, write_csv};
 use crate::prepare::Prepared;
+use crate::render::Sheet;
 use crate::unpenalized::Solved;
 
 /// How much the other terms inflate one term's variance.
@@ -57,13 +57,13 @@ impl Diagnostics {
     }
 
     /// Writes those as CSV.
-    pub fn write_csv(&self, out: impl Write) -> std::io::Result<()> {
-        let columns = self.columns();
-        write_csv(
-            out,
-            columns.iter().map(|column| column.0.into()),
-            (0..self.fitted.len()).map(|row| columns.iter().map(move |column| cell(column.1[row]))),
-        )
+    pub fn write_csv(&self, out: &mut dyn Write) -> std::io::Result<()> {
+        let (columns, mut header) = (self.columns(), Sheet::new());
+        header.line(columns.map(|column| column.0));
+        out.write_all(&header.finish())?;
+        Sheet::write_rows(out, self.fitted.len(), &Runtime::default(), |sheet, row| {
+            columns.iter().for_each(|column| sheet.number(column.1[row]))
+        })
     }
 }
 

@@ -61,6 +61,20 @@ impl From<oddsfit_kernels::Interrupted> for Error {
     }
 }
 
+/// Work that writes as it goes fails with I/O errors, inside which its own errors travel.
+impl From<Error> for std::io::Error {
+    fn from(error: Error) -> Self {
+        Self::other(error)
+    }
+}
+
+impl Error {
+    /// A failure to read or write `path`, or the error of this crate that travelled in it.
+    pub fn io(path: impl Into<PathBuf>, source: std::io::Error) -> Self {
+        source.downcast().unwrap_or_else(|source| Self::Io { path: path.into(), source })
+    }
+}
+
 /// Fails with a usage error if `wrong`.
 pub(crate) fn refuse(wrong: bool, message: &str) -> Result<()> {
     if wrong { Err(Error::Usage(message.into())) } else { Ok(()) }

@@ -32,6 +32,7 @@ mod model;
 mod options;
 mod penalized;
 mod predict;
+mod predictions;
 mod predictor;
 mod prepare;
 mod problem;
@@ -53,12 +54,14 @@ pub use effects::{Effect, Effects};
 pub use error::{Error, Result};
 pub use model::{Fit, write_atomically};
 pub use oddsfit_core::{Convergence, Link, Solver, Status};
+#[cfg(feature = "arrow")]
+pub use oddsfit_data::read_arrow;
 pub use oddsfit_data::{
     Column, Decimal, Labels, LevelOrder, Needs, ReadOptions, Source, Table, Twins, read_libsvm,
 };
 pub use oddsfit_kernels::{Progress, Runtime, Watcher};
 pub use options::{Ci, Correction, Covariance, CvRule, Family, Method, Penalty, Unit};
-pub use predict::Predictions;
+pub use predictions::Predictions;
 pub use spec::Spec;
 pub use summary::{
     CrossValidation, Dropped, ExactTest, Inferred, Interval, PseudoR2, Separation, Summary, Term,

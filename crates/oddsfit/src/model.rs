@@ -173,5 +173,5 @@ pub fn write_atomically(
         file.as_file().sync_all()?;
         file.persist(&target).map(drop).map_err(std::io::Error::from)
     };
-    attempt().map_err(|source| Error::Io { path: path.into(), source })
+    attempt().map_err(|source| Error::io(path, source))
 }

@@ -1,123 +1,16 @@
 //! Probabilities and labels for new rows.
 
-use std::borrow::Cow;
 use std::io::Write;
 
 use oddsfit_core::special::Z_95;
-use oddsfit_data::{Column, Frame, Needs, Table, format_number};
+use oddsfit_data::{Frame, Needs, Portion, Source, Table};
 use oddsfit_kernels::{Block, Runtime, Scratch};
 
 use crate::error::{Error, Result};
 use crate::model::Fit;
 use crate::options::Family;
+use crate::predictions::{Decision, Predictions};
 use crate::scoring::Scorer;
-
-/// One result for each row of a table. A row with a missing value keeps its place, with NaN.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Predictions {
-    /// The class or label that each column of probabilities is for.
-    pub classes: Vec<String>,
-    /// A column for each of those.
-    pub probabilities: Vec<Vec<f64>>,
-    /// Each column's lower and upper 95% bounds, if they were asked for.
-    pub intervals: Vec<[Vec<f64>; 2]>,
-    family: Family,
-    other: String,
-    /// Whether each row is the likeliest of its stratum.
-    favourites: Vec<bool>,
-}
-
-impl Predictions {
-    /// A row's likeliest outcome or, for several labels, those at least as likely as not.
-    pub fn label(&self, row: usize) -> Option<Cow<'_, str>> {
-        let chance = |column: usize| self.probabilities[column][row];
-        let columns = 0..self.classes.len();
-        Some(match self.family {
-            _ if chance(0).is_nan() => return None,
-            Family::Binary => if chance(0) >= 0.5 { &self.classes[0] } else { &self.other }.into(),
-            Family::Conditional => {
-                if self.favourites[row] { &self.classes[0] } else { &self.other }.into()
-            }
-            Family::Multilabel => columns
-                .filter(|&column| chance(column) >= 0.5)
-                .map(|column| self.classes[column].as_str())
-                .collect::<Vec<_>>()
-                .join(";")
-                .into(),
-            _ => self.classes[columns.rev().max_by(|&a, &b| chance(a).total_cmp(&chance(b)))?]
-                .as_str()
-                .into(),
-        })
-    }
-
-    /// The numeric columns, with their names in a CSV file.
-    pub fn columns(&self) -> Vec<(String, &[f64])> {
-        let name = |stem: &str, column: usize| {
-            if self.classes.len() == 1 {
-                stem.into()
-            } else {
-                format!("{stem}_{}", self.classes[column])
-            }
-        };
-        let bounds = self.intervals.iter().enumerate().flat_map(|(column, [lower, upper])| {
-            [(name("lower", column), &lower[..]), (name("upper", column), &upper[..])]
-        });
-        self.probabilities
-            .iter()
-            .enumerate()
-            .map(|(column, values)| (name("probability", column), &values[..]))
-            .chain(bounds)
-            .collect()
-    }
-
-    /// Writes them as CSV, after the `kept` columns of the table that they are for.
-    pub fn write_csv(&self, kept: &[(&str, &Column)], out: impl Write) -> std::io::Result<()> {
-        let columns = self.columns();
-        let header = kept
-            .iter()
-            .map(|kept| kept.0.into())
-            .chain(columns.iter().map(|column| column.0.clone()))
-            .chain(["label".into()]);
-        let line = |row: usize| {
-            let numbers = columns.iter().map(move |column| cell(column.1[row]));
-            kept.iter()
-                .map(move |kept| kept.1.text(row))
-                .chain(numbers)
-                .chain([self.label(row).unwrap_or_default()])
-        };
-        write_csv(out, header, (0..self.probabilities[0].len()).map(line))
-    }
-}
-
-pub(crate) fn cell(number: f64) -> Cow<'static, str> {
-    if number.is_nan() { "".into() } else { format_number(number).into() }
-}
-
-/// Writes CSV in which text that a spreadsheet would run as a formula stays text.
-pub(crate) fn write_csv<'a>(
-    out: impl Write,
-    header: impl Iterator<Item = String>,
-    lines: impl Iterator<Item = impl Iterator<Item = Cow<'a, str>>>,
-) -> std::io::Result<()> {
-    let mut writer = csv::Writer::from_writer(out);
-    let mut write = |cells: &mut dyn Iterator<Item = Cow<str>>| {
-        for cell in cells {
-            let active =
-                cell.starts_with(['=', '+', '-', '@', '\t', '\r']) && cell.parse::<f64>().is_err();
-            writer.write_field(if active { format!("'{cell}").into() } else { cell }.as_bytes())?;
-        }
-        writer.write_record(None::<&[u8]>)
-    };
-    let cause = |error: csv::Error| match error.into_kind() {
-        csv::ErrorKind::Io(error) => error,
-        other => std::io::Error::other(format!("{other:?}")),
-    };
-    write(&mut header.map(Cow::from))
-        .and_then(|()| lines.into_iter().try_for_each(|mut line| write(&mut line)))
-        .map_err(cause)?;
-    writer.flush()
-}
 
 impl Fit {
     /// The columns that prediction reads.
@@ -189,24 +82,51 @@ impl Fit {
             values.into_iter().enumerate().for_each(|(place, value)| all[frame.row(place)] = value);
             all
         };
-        let (classes, other) = (
-            outputs.iter().map(|output| self.summary.classes[output.0].clone()).collect(),
-            self.summary.classes[0].clone(),
-        );
-        let mut predictions = Predictions {
-            classes,
-            probabilities: Vec::new(),
-            intervals: Vec::new(),
-            family,
-            other,
-            favourites,
+        let classes = outputs.iter().map(|output| self.summary.classes[output.0].clone()).collect();
+        let other = self.summary.classes[0].clone();
+        let decision = match family {
+            Family::Binary => Decision::Threshold(0.5, other),
+            Family::Conditional => Decision::Favourites(favourites, other),
+            Family::Multilabel => Decision::EachLabel,
+            _ => Decision::Likeliest,
         };
+        let mut predictions = Predictions::new(classes, Vec::new(), decision);
         for (_, columns) in outputs {
             let mut columns = columns.into_iter().map(spread);
             predictions.probabilities.extend(columns.next());
             predictions.intervals.extend(columns.next().zip(columns.next()).map(<[_; 2]>::from));
         }
         Ok(predictions)
+    }
+
+    /// Writes the predictions for a file as CSV, a part at a time, after its columns in `keep`.
+    pub fn predict_file(
+        &self,
+        source: &Source,
+        keep: &[String],
+        intervals: bool,
+        runtime: &Runtime,
+        out: &mut dyn Write,
+    ) -> std::io::Result<()> {
+        // A stratum's rows may be anywhere in the file, and their probabilities depend on one another.
+        let whole = if self.summary.family == Family::Conditional { usize::MAX } else { 1 << 24 };
+        let contents = match self.takes_libsvm() {
+            true => oddsfit_data::read_libsvm(source, runtime).map(oddsfit_data::Contents::Whole),
+            false => {
+                source.open(&self.needs().keeping(keep), Portion { whole, part: 1 << 24 }, runtime)
+            }
+        };
+        for (index, table) in contents.map_err(Error::from)?.into_parts().enumerate() {
+            let table = table.map_err(Error::from)?;
+            self.predict_with(&table, intervals, &runtime.unreported())?.write_csv(
+                &table,
+                keep,
+                index == 0,
+                runtime,
+                out,
+            )?;
+        }
+        Ok(())
     }
 
     /// Turns scores into each row's chance of being the one chosen from its stratum. Returns, for

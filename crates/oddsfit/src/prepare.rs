@@ -68,6 +68,7 @@ impl<'a> Prepared<'a> {
             let name = &table.names()[table.position(name)?];
             used.extend((!used.contains(name)).then(|| name.clone()));
         }
+        table.survey(&used, runtime)?;
         let (mut frame, gaps) = Frame::complete(table, &used)?;
         let n_dropped = table.rows() - frame.count();
         if frame.count() == 0 {

@@ -2,70 +2,12 @@
 
 use std::path::PathBuf;
 
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
-use oddsfit::{Column, Labels, LevelOrder, Needs, Runtime, Source, Spec, Table};
+use numpy::{IntoPyArray, PyArray1};
+use oddsfit::{Needs, Runtime, Spec, Table};
 use pyo3::prelude::*;
 
-use crate::call::{both_ways, detached, in_python_terms, json, options, raised};
-
-/// A column as `oddsfit._frames` hands it over.
-#[derive(FromPyObject)]
-enum Given<'py> {
-    Numbers(PyReadonlyArray1<'py, f64>),
-    Labels(PyReadonlyArray1<'py, u32>, Vec<String>, String),
-    Unusable(String),
-}
-
-/// Runs `work` on the table in `data`: a path with reading options, or a frame that converts the columns it is asked for.
-fn with_table<T: Send>(
-    data: &Bound<PyAny>,
-    needs: &Needs,
-    libsvm: bool,
-    threads: Option<usize>,
-    work: impl FnOnce(&Table, oddsfit::Watcher) -> oddsfit::Result<T> + Send,
-) -> PyResult<T> {
-    if let Ok((path, reading)) = data.extract::<(PathBuf, String)>() {
-        let source = Source { path, options: options(&reading)? };
-        return detached(data.py(), |watcher| {
-            let runtime = Runtime::new(threads, Some(watcher.clone()));
-            work(
-                &if libsvm {
-                    oddsfit::read_libsvm(&source, &runtime)?
-                } else {
-                    source.read(needs, &runtime)?
-                },
-                watcher,
-            )
-        });
-    }
-    let names: Vec<String> = data.getattr("names")?.extract()?;
-    let convert = |(at, needed): (usize, bool)| {
-        if needed {
-            data.call_method1("column", (at,))?.extract()
-        } else {
-            Ok(Given::Unusable("was not read".into()))
-        }
-    };
-    let given: Vec<Given> =
-        needs.selects(&names).into_iter().enumerate().map(convert).collect::<PyResult<_>>()?;
-    let mut table = Table::with_rows(data.getattr("rows")?.extract()?);
-    for (name, given) in names.iter().zip(&given) {
-        let column = match given {
-            Given::Numbers(values) => Column::Numbers(values.as_slice()?.into()),
-            Given::Labels(codes, levels, order) => {
-                let order = match order.as_str() {
-                    "ranked" => LevelOrder::Ranked,
-                    "declared" => LevelOrder::Declared,
-                    _ => LevelOrder::Arbitrary,
-                };
-                Column::Labels(Labels::new(codes.as_slice()?, levels.clone(), order))
-            }
-            Given::Unusable(problem) => Column::Unusable(problem.clone()),
-        };
-        table = table.with(name, column);
-    }
-    detached(data.py(), |watcher| work(&table, watcher))
-}
+use crate::call::{both_ways, in_python_terms, json, options, raised};
+use crate::table::with_table;
 
 type Columns<'py> = Vec<(String, Bound<'py, PyArray1<f64>>)>;
 

@@ -4,6 +4,7 @@ mod arrays;
 mod call;
 mod fit;
 mod matrix;
+mod table;
 
 use pyo3::prelude::*;
 

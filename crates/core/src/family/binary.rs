@@ -31,6 +31,10 @@ impl Family for Binary {
         Some(Coupling::Independent)
     }
 
+    fn is_binary_logit(&self) -> bool {
+        self.labels == 1 && self.link == Link::Logit
+    }
+
     fn has_one_curvature(&self) -> bool {
         self.link == Link::Logit
     }

@@ -138,6 +138,11 @@ pub trait Family: Sync {
         None
     }
 
+    /// Whether it is the logit of one yes-or-no outcome.
+    fn is_binary_logit(&self) -> bool {
+        false
+    }
+
     /// Whether the observed and the expected curvature are used alike.
     fn has_one_curvature(&self) -> bool {
         true

@@ -58,23 +58,7 @@ impl Likelihood<'_> {
             visit(fit)
         };
         if penalty.is_smooth() && (settings.solver != Solver::Cd || !self.supports_lasso()) {
-            let mut start = start;
-            for (index, strength) in strengths.iter().enumerate() {
-                let estimate = self.ridge(
-                    penalty.ridge.iter().map(|ridge| strength * ridge).collect(),
-                    start.take(),
-                    settings,
-                )?;
-                start = (index + 1 < strengths.len()).then(|| estimate.point.at.clone());
-                let (loss, value) = (estimate.loss(), estimate.value());
-                finish(Shrunk {
-                    at: estimate.point.at,
-                    loss,
-                    value,
-                    convergence: estimate.convergence,
-                })?;
-            }
-            return Ok(());
+            return self.ridge_path(&penalty.ridge, strengths, start, settings, &mut finish);
         }
         let tall = self
             .ladder()

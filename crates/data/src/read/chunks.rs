@@ -8,10 +8,10 @@ use std::borrow::Cow;
 use foldhash::HashMap;
 use oddsfit_kernels::Runtime;
 
-use super::records::Cursor;
+use super::records::{Cursor, OPEN_QUOTE};
 use super::{ReadOptions, Source};
 use crate::error::Result;
-use crate::number::{Decimal, parse};
+use crate::number::{Decimal, leading_number, parse};
 
 const CHUNK_BYTES: usize = if cfg!(test) { 64 } else { 1 << 20 };
 
@@ -39,21 +39,25 @@ pub(super) struct Chunk<'a> {
     pub runs: Vec<(usize, usize)>,
     start: usize,
     pub end: Cursor<'a>,
-    fault: Option<(usize, String)>,
+    /// What is wrong with the row at `end`.
+    fault: Option<String>,
 }
 
 /// Hands the chunks of `body` to `take` in order, a few at a time, each with the lines before it.
+/// Returns where they end: before a row with an open quote, unless the text is the `last` there is.
 pub(super) fn parse_all<'a>(
     source: &Source,
     body: Cursor<'a>,
+    last: bool,
     modes: &[Mode],
     runtime: &Runtime,
     mut take: impl FnMut(Vec<(usize, Chunk<'a>)>) -> Result<()>,
-) -> Result<()> {
+) -> Result<Cursor<'a>> {
     // Wide files need longer chunks, or each column's part would hold a handful of values.
     let size = CHUNK_BYTES.max(modes.len() * CHUNK_BYTES / 2048);
     let (mut at, mut lines) = (body.at, body.lines);
-    while at < body.text.len() {
+    let mut cut_short = false;
+    while at < body.text.len() && !cut_short {
         runtime.poll(at, body.text.len())?;
         let mut edges = vec![at];
         while edges.len() <= 4 * runtime.threads() && edges[edges.len() - 1] < body.text.len() {
@@ -71,17 +75,23 @@ pub(super) fn parse_all<'a>(
             .into_iter()
             .zip(&edges[1..])
         {
-            let chunk = if guess.start == at { guess } else { parse(at, *stop) };
-            if let Some((line, problem)) = chunk.fault {
-                return Err(source.problem_at(lines + line + 1, problem));
+            let mut chunk = if guess.start == at { guess } else { parse(at, *stop) };
+            if let Some(problem) = chunk.fault.take() {
+                if last || problem != OPEN_QUOTE {
+                    return Err(source.problem_at(lines + chunk.end.lines + 1, problem));
+                }
+                (chunk, cut_short) = (parse(at, chunk.end.at), true);
             }
             let before = lines;
             (at, lines) = (chunk.end.at, lines + chunk.end.lines);
             chunks.push((before, chunk));
+            if cut_short {
+                break;
+            }
         }
         take(chunks)?;
     }
-    Ok(())
+    Ok(Cursor { at: at.min(body.text.len()), lines, ..body })
 }
 
 fn parse_chunk<'a>(
@@ -115,12 +125,12 @@ fn parse_chunk<'a>(
         {
             continue;
         }
-        let line = cursor.lines;
+        let (row_start, line) = (cursor, cursor.lines);
         if chunk.runs.last().is_none_or(|&(row, first)| first + chunk.rows - row != line) {
             chunk.runs.push((chunk.rows, line));
         }
         if let Err(problem) = parse_row(&mut cursor, &mut chunk.parts, direct, options) {
-            chunk.fault = Some((line, problem));
+            (cursor, chunk.fault) = (row_start, Some(problem));
             break;
         }
         chunk.rows += 1;
@@ -142,14 +152,28 @@ fn parse_row<'a>(
             "it has {cells} cells, but the header has {width}; quote cells that hold the delimiter, remove lines that are not rows, or set `--delimiter` or `--skip`"
         )
     };
-    for (column, part) in parts.iter_mut().enumerate() {
+    let mut column = 0;
+    while column < width {
         if !more {
             return Err(uneven(column));
         }
+        // A run of plain numbers needs nothing of the cursor but its place.
+        let (text, delimiter, mut at) = (cursor.text, cursor.delimiter, cursor.at);
+        for part in parts[column..width - 1].iter_mut().filter(|_| direct) {
+            let Part::Numbers(numbers, Some(Decimal::Point)) = part else { break };
+            let number = text.get(at..).and_then(|rest| leading_number(rest, delimiter));
+            let Some((value, length)) =
+                number.filter(|number| text.get(at + number.1) == Some(&delimiter))
+            else {
+                break;
+            };
+            numbers.push(value);
+            (at, column) = (at + length + 1, column + 1);
+        }
+        let part = &mut parts[column];
+        (cursor.at, column) = (at, column + 1);
         if let (Part::Numbers(numbers, Some(Decimal::Point)), true) = (&mut *part, direct)
-            && let Ok((value, length)) = fast_float2::parse_partial::<f64, _>(
-                &cursor.text[cursor.at.min(cursor.text.len())..],
-            )
+            && let Some((value, length)) = leading_number(&text[at.min(text.len())..], b'\n')
             && cursor.ends_at(cursor.at + length)
         {
             numbers.push(value);

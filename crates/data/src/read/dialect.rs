@@ -8,9 +8,8 @@ use crate::number::{Decimal, readings};
 const SAMPLE_RECORDS: usize = 200;
 const SAMPLE_BYTES: usize = 1 << 17;
 
-pub(super) struct Dialect<'a> {
-    /// The start of the first data row.
-    pub body: Cursor<'a>,
+pub(super) struct Dialect {
+    pub delimiter: u8,
     /// Empty for a column without a name.
     pub names: Vec<String>,
     /// The decimal mark, if an option or the first rows settle it.
@@ -81,7 +80,12 @@ fn best_match(records: &[Record], needs: &Needs) -> Option<(usize, usize)> {
         .max_by_key(|found| found.1)
 }
 
-pub(super) fn detect<'a>(source: &Source, text: &'a [u8], needs: &Needs) -> Result<Dialect<'a>> {
+/// The dialect, and the start of the first data row.
+pub(super) fn detect<'a>(
+    source: &Source,
+    text: &'a [u8],
+    needs: &Needs,
+) -> Result<(Dialect, Cursor<'a>)> {
     let options = &source.options;
     let mut start = Cursor::new(text, 0, 0);
     let mut declared = None;
@@ -160,5 +164,6 @@ pub(super) fn detect<'a>(source: &Source, text: &'a [u8], needs: &Needs) -> Resu
         [0, 0] => None,
         [points, commas] => Some(if points >= commas { Decimal::Point } else { Decimal::Comma }),
     };
-    Ok(Dialect { body: header.after, names, decimal: options.decimal.or(evident), wordy })
+    let delimiter = header.after.delimiter;
+    Ok((Dialect { delimiter, names, decimal: options.decimal.or(evident), wordy }, header.after))
 }

@@ -22,51 +22,42 @@ struct Part<'a> {
 /// Reads a table of two columns: `label`, and the matrix `x`. A feature's column is its index as
 /// written, so files may count from 0 or from 1.
 pub fn read_libsvm(source: &Source, runtime: &Runtime) -> Result<Table<'static>> {
-    source.with_text(|mut text| {
-        let mut pieces = Vec::new();
-        while !text.is_empty() {
-            let end = text
-                .as_bytes()
-                .get(1 << 20..)
-                .and_then(|rest| memchr::memchr(b'\n', rest))
-                .map_or(text.len(), |at| (1 << 20) + at + 1);
-            pieces.push(&text[..end]);
-            text = &text[end..];
-        }
-        let (mut all, mut starts, mut table) = (Part::default(), vec![0], Table::new());
-        for part in runtime.stage("reading").map(pieces, parse)? {
-            let part = part
-                .map_err(|(line, problem)| source.problem_at(all.line_count + line + 1, problem))?;
-            table.lines.extend(
-                part.lines
-                    .iter()
-                    .enumerate()
-                    .map(|(row, line)| (all.labels.len() + row, all.line_count + line + 1)),
-            );
-            part.lengths.iter().for_each(|length| starts.push(starts[starts.len() - 1] + length));
-            all.labels.extend(part.labels);
-            all.indices.extend(part.indices);
-            all.values.extend(part.values);
-            all.line_count += part.line_count;
-        }
-        let shape =
-            (all.labels.len(), all.indices.iter().max().map_or(0, |&last| last as usize + 1));
-        let features = Sparse::new(
-            Orientation::Rows,
-            shape,
-            starts,
-            Indices::Narrow(all.indices.into()),
-            Values::Double(all.values.into()),
+    let mut whole = super::Text::open(source)?;
+    whole.fill_whole(usize::MAX)?;
+    let (text, _) = whole.whole_lines(usize::MAX, runtime)?;
+    let parse = |piece| parse(simdutf8::basic::from_utf8(&text[piece]).expect("it was checked"));
+    let (mut all, mut starts, mut table) = (Part::default(), vec![0], Table::new());
+    for part in runtime.stage("reading").map(super::text::pieces(text, 1 << 20), parse)? {
+        let part =
+            part.map_err(|(line, problem)| source.problem_at(all.line_count + line + 1, problem))?;
+        table.lines.extend(
+            part.lines
+                .iter()
+                .enumerate()
+                .map(|(row, line)| (all.labels.len() + row, all.line_count + line + 1)),
         );
-        let labels =
-            match all.labels.iter().map(|label| label.parse().ok()).collect::<Option<Vec<f64>>>() {
-                Some(numbers) => Column::Numbers(numbers.into()),
-                None => Column::Labels(Labels::from_texts(all.labels.into_iter().map(Some))),
-            };
-        Ok(table
-            .with("label", labels)
-            .with("x", Column::Features(features.expect("the parts were built to agree"))))
-    })
+        part.lengths.iter().for_each(|length| starts.push(starts[starts.len() - 1] + length));
+        all.labels.extend(part.labels);
+        all.indices.extend(part.indices);
+        all.values.extend(part.values);
+        all.line_count += part.line_count;
+    }
+    let shape = (all.labels.len(), all.indices.iter().max().map_or(0, |&last| last as usize + 1));
+    let features = Sparse::new(
+        Orientation::Rows,
+        shape,
+        starts,
+        Indices::Narrow(all.indices.into()),
+        Values::Double(all.values.into()),
+    );
+    let labels =
+        match all.labels.iter().map(|label| label.parse().ok()).collect::<Option<Vec<f64>>>() {
+            Some(numbers) => Column::Numbers(numbers.into()),
+            None => Column::Labels(Labels::from_texts(all.labels.into_iter().map(Some))),
+        };
+    Ok(table
+        .with("label", labels)
+        .with("x", Column::Features(features.expect("the parts were built to agree"))))
 }
 
 fn parse(text: &str) -> std::result::Result<Part<'_>, (usize, String)> {

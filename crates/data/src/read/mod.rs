@@ -1,25 +1,29 @@
 //! From files as people save them to tables.
 
+#[cfg(feature = "arrow")]
+mod arrow;
 mod chunks;
+#[cfg(feature = "arrow")]
+mod columnar;
 mod delimited;
 mod dialect;
 mod libsvm;
 mod records;
+mod source;
+mod text;
 mod typing;
+#[cfg(feature = "xlsx")]
+mod workbook;
 
-use std::fs::File;
-use std::io::Read;
-use std::path::PathBuf;
-
-use oddsfit_kernels::Runtime;
 use serde::Deserialize;
 
+#[cfg(feature = "arrow")]
+pub use arrow::read_arrow;
 pub use libsvm::read_libsvm;
+pub use source::{Contents, Parts, Portion, Source};
+pub use text::Text;
 
-use crate::error::{Error, Result};
-use crate::limits::{EXPANSION_RATIO, FREE_EXPANSION_BYTES};
 use crate::number::Decimal;
-use crate::table::Table;
 
 /// What to do with labels that differ only by case or width.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -47,6 +51,8 @@ pub struct ReadOptions {
     pub missing: Option<Vec<String>>,
     /// What to do with labels that differ only by case or width.
     pub similar_labels: Option<Twins>,
+    /// A workbook's sheet, by its name or by its number from 1.
+    pub sheet: Option<String>,
 }
 
 /// Which columns a job will use, so that the others need not be read.
@@ -83,115 +89,4 @@ fn matches(wanted: &[String], names: &[String]) -> Vec<bool> {
     let key = |name: &String| crate::names::folded(&crate::names::tidy(name));
     let wanted: foldhash::HashSet<String> = wanted.iter().map(key).collect();
     names.iter().map(|name| wanted.contains(&key(name))).collect()
-}
-
-/// A file to read.
-#[derive(Clone, Debug)]
-pub struct Source {
-    /// Where it is. `-` is standard input.
-    pub path: PathBuf,
-    /// How to read it.
-    pub options: ReadOptions,
-}
-
-impl Source {
-    /// A file to be read with every default.
-    pub fn new(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), options: ReadOptions::default() }
-    }
-
-    /// Reads the needed columns.
-    pub fn read(&self, needs: &Needs, runtime: &Runtime) -> Result<Table<'static>> {
-        self.with_text(|text| {
-            delimited::read(self, text.as_bytes(), needs, &runtime.stage("reading"))
-        })
-    }
-
-    fn is_standard_input(&self) -> bool {
-        self.path.as_os_str() == "-"
-    }
-
-    fn name(&self) -> String {
-        if self.is_standard_input() {
-            "standard input".into()
-        } else {
-            self.path.display().to_string()
-        }
-    }
-
-    fn problem(&self, problem: impl Into<String>) -> Error {
-        Error::File { name: self.name(), problem: problem.into() }
-    }
-
-    fn problem_at(&self, line: usize, problem: impl Into<String>) -> Error {
-        Error::Line { name: self.name(), line, problem: problem.into() }
-    }
-
-    fn io_error(&self, source: std::io::Error) -> Error {
-        Error::Io { name: self.name(), source }
-    }
-
-    fn bytes(&self) -> std::io::Result<Box<dyn AsRef<[u8]>>> {
-        let mut bytes = Vec::new();
-        if self.is_standard_input() {
-            std::io::stdin().read_to_end(&mut bytes)?;
-            return Ok(Box::new(bytes));
-        }
-        let mut file = File::open(&self.path)?;
-        if file.metadata()?.len() > 1 << 24 {
-            // SAFETY: the map is read-only and lives for one read. It is sound unless another
-            // process rewrites the file meanwhile, which the manual tells users not to do.
-            return Ok(Box::new(unsafe { memmap2::Mmap::map(&file)? }));
-        }
-        file.read_to_end(&mut bytes)?;
-        Ok(Box::new(bytes))
-    }
-
-    fn gunzip(&self, packed: &[u8]) -> Result<Vec<u8>> {
-        let (limit, mut bytes) =
-            (FREE_EXPANSION_BYTES.max(EXPANSION_RATIO * packed.len()), Vec::new());
-        let read = flate2::read::MultiGzDecoder::new(packed)
-            .take(limit as u64 + 1)
-            .read_to_end(&mut bytes);
-        read.map_err(|error| {
-            self.problem(format!(
-                "the gzip data are damaged or cut short ({error}); copy the file again"
-            ))
-        })?;
-        if bytes.len() > limit {
-            return Err(Error::Limit {
-                what: format!("the bytes in {}", self.name()),
-                limit,
-                advice: "decompress it first if it is really that large",
-            });
-        }
-        Ok(bytes)
-    }
-
-    fn with_text<T>(&self, work: impl FnOnce(&str) -> Result<T>) -> Result<T> {
-        let stored = self.bytes().map_err(|error| self.io_error(error))?;
-        let stored = (*stored).as_ref();
-        let unpacked =
-            stored.starts_with(&[0x1f, 0x8b]).then(|| self.gunzip(stored)).transpose()?;
-        let label = self.options.encoding.as_deref().unwrap_or("utf-8");
-        // The standard knows these two Windows code pages under other names.
-        let standard =
-            label.to_ascii_lowercase().replace("cp949", "windows-949").replace("cp932", "ms932");
-        let examples = "such as cp949, shift_jis or windows-1252";
-        let encoding = encoding_rs::Encoding::for_label(standard.as_bytes()).ok_or_else(|| {
-            self.problem(format!("`{label}` is not an encoding; give `--encoding` one {examples}"))
-        })?;
-        let (text, used, malformed) = encoding.decode(unpacked.as_deref().unwrap_or(stored));
-        if malformed {
-            let line = text.split('\u{fffd}').next().unwrap_or("").matches('\n').count() + 1;
-            return Err(self.problem_at(
-                line,
-                format!(
-                    "this is not {} text; name its encoding with `--encoding`, {examples}",
-                    used.name()
-                ),
-            ));
-        }
-        work(&text)
-    }
 }

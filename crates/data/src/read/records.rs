@@ -4,6 +4,9 @@ use std::borrow::Cow;
 
 use crate::limits::{CELL_BYTES, LINE_CELLS};
 
+pub(super) const OPEN_QUOTE: &str =
+    "a quote opens a cell and is never closed; close it or remove it";
+
 /// A place in delimited text.
 #[derive(Clone, Copy)]
 pub(super) struct Cursor<'a> {
@@ -89,8 +92,7 @@ impl<'a> Cursor<'a> {
     fn quoted(&mut self, start: usize, window: &'a [u8]) -> Result<Cell<'a>, String> {
         let (mut length, mut escaped) = (0, false);
         loop {
-            length += memchr::memchr(b'"', &window[length..])
-                .ok_or("a quote opens a cell and is never closed; close it or remove it")?;
+            length += memchr::memchr(b'"', &window[length..]).ok_or(OPEN_QUOTE)?;
             if window.get(length + 1) != Some(&b'"') {
                 break;
             }

@@ -25,6 +25,19 @@ pub(super) fn is_gap(cell: &str, options: &ReadOptions) -> bool {
             && spellings.iter().any(|spelling| spelling.eq_ignore_ascii_case(cell)))
 }
 
+/// What earlier parts of a file settled about a column. Later parts must agree.
+#[derive(Default)]
+pub(super) struct Precedent {
+    pub decimal: Option<Decimal>,
+    /// The unit of its numbers, once there have been any.
+    pub unit: Option<Option<char>>,
+    /// Each label's spelling, by its folded form.
+    spellings: HashMap<String, String>,
+}
+
+/// More labels than this in one part of a file are identifiers or free text, and are not remembered.
+const MOST_REMEMBERED: usize = 20_000;
+
 pub(super) struct Judge<'a> {
     pub options: &'a ReadOptions,
     /// The decimal mark, if an option or the first rows settle it.
@@ -39,12 +52,30 @@ impl Judge<'_> {
         name: &str,
         mut labels: Labels<'static>,
         as_text: bool,
+        precedent: &mut Precedent,
     ) -> (Column<'static>, Option<String>) {
         labels.rename(|level| (!is_missing(level, self.options)).then(|| level.to_owned()));
-        if !as_text && let Some(numbers) = self.numbers(name, &mut labels) {
+        self.stored_text(name, labels, as_text, precedent)
+    }
+
+    /// The same for a format that marks missing values itself, so that `NA` is a label.
+    pub fn stored_text(
+        &self,
+        name: &str,
+        mut labels: Labels<'static>,
+        as_text: bool,
+        precedent: &mut Precedent,
+    ) -> (Column<'static>, Option<String>) {
+        if let Some(spellings) = &self.options.missing {
+            labels.rename(|level| {
+                (!spellings.iter().any(|spelling| spelling == level)).then(|| level.to_owned())
+            });
+        }
+        if !as_text && let Some(numbers) = self.numbers(name, &mut labels, precedent) {
             return numbers;
         }
         self.settle_twins(&mut labels);
+        self.follow_spellings(&mut labels, &mut precedent.spellings);
         (Column::Labels(labels), None)
     }
 
@@ -53,6 +84,7 @@ impl Judge<'_> {
         &self,
         name: &str,
         labels: &mut Labels,
+        precedent: &mut Precedent,
     ) -> Option<(Column<'static>, Option<String>)> {
         let (levels, counts) = (&labels.levels, labels.counts());
         let cells: Vec<usize> =
@@ -67,7 +99,7 @@ impl Judge<'_> {
         };
         let (total, read) =
             (cells.iter().map(|&level| counts[level]).sum::<usize>(), [read(0), read(1)]);
-        let side = match (self.options.decimal, self.decimal) {
+        let side = match (self.options.decimal.or(precedent.decimal), self.decimal) {
             (Some(given), _) => given as usize,
             (None, Some(evident)) if read[0] == read[1] => evident as usize,
             _ => usize::from(read[1] > read[0]),
@@ -94,12 +126,14 @@ impl Judge<'_> {
 
         let units: Vec<Option<char>> =
             cells.iter().map(|&level| Undressed::new(&levels[level]).unit).collect();
-        let unit = units.iter().flatten().next().copied();
+        let earlier = precedent.unit.flatten();
+        let unit = earlier.or(units.iter().flatten().next().copied());
+        let unit = unit.filter(|&unit| unit != '%' || precedent.unit != Some(None));
         let clashes = |own: &Option<char>| *own != unit && (own.is_some() || unit == Some('%'));
         if let Some(odd) = units.iter().position(clashes) {
             let problem = format!(
                 "but other cells are in {}; write the whole column in one unit",
-                unit.unwrap_or(' ')
+                unit.map_or("plain numbers".into(), String::from)
             );
             labels.doubt = Some((first_row(cells[odd]), problem));
             return None;
@@ -111,7 +145,7 @@ impl Judge<'_> {
             && (twofold.len() < cells.len()
                 || twofold.iter().all(|&level| levels[level].contains('.')));
         if let (Some(&level), None, true, false) =
-            (twofold.first(), self.decimal, read[0] == read[1], grouped)
+            (twofold.first(), self.decimal.or(precedent.decimal), read[0] == read[1], grouped)
         {
             let [point, comma] = values[level].map(|value| value.unwrap_or(f64::NAN));
             let problem = format!(
@@ -120,11 +154,36 @@ impl Judge<'_> {
             labels.doubt = Some((first_row(level), problem));
             return None;
         }
+        if !twofold.is_empty() {
+            precedent.decimal = Some([Decimal::Point, Decimal::Comma][side]);
+        }
+        precedent.unit = (!cells.is_empty()).then_some(unit).or(precedent.unit);
         let number = |&code: &u32| {
             values.get(code as usize).and_then(|value| value[side]).unwrap_or(f64::NAN)
         };
         let note = (unit == Some('%')).then(|| format!("`{name}` is written in percent and was read as fractions, so one unit of it is 100%."));
         Some((Column::Numbers(labels.codes.iter().map(number).collect()), note))
+    }
+
+    /// Spells labels as earlier parts of the file did, where twins may be merged.
+    fn follow_spellings(&self, labels: &mut Labels, spellings: &mut HashMap<String, String>) {
+        let many = labels.levels.len() > MOST_REMEMBERED || spellings.len() > 50 * MOST_REMEMBERED;
+        if many || labels.conflict.is_some() || self.options.similar_labels == Some(Twins::Keep) {
+            return;
+        }
+        let mut conflict = None;
+        labels.rename(|level| {
+            let earlier = spellings.entry(folded(level)).or_insert_with(|| level.to_owned());
+            if self.options.similar_labels.is_none() && earlier != level && truth(level).is_none() {
+                conflict = Some(twins(
+                    &format!("`{}`", shortened(earlier)),
+                    &format!("`{}`", shortened(level)),
+                ));
+                return Some(level.to_owned());
+            }
+            Some(earlier.clone())
+        });
+        labels.conflict = conflict;
     }
 
     /// Merges labels that differ only by case or width if they are yes or no, or if asked to.
@@ -156,12 +215,13 @@ impl Judge<'_> {
         let show = |level: usize| {
             format!("`{}` ({} rows)", shortened(&labels.levels[level]), counts[level])
         };
-        labels.conflict = (0..keys.len()).find(|&level| chosen[level] != level).map(|level| {
-            format!(
-                "has both {} and {}, which differ only by case or width; use `--similar-labels merge` if they mean the same, or `--similar-labels keep` if not",
-                show(chosen[level]),
-                show(level)
-            )
-        });
+        let twin = (0..keys.len()).find(|&level| chosen[level] != level);
+        labels.conflict = twin.map(|level| twins(&show(chosen[level]), &show(level)));
     }
+}
+
+fn twins(one: &str, other: &str) -> String {
+    format!(
+        "has both {one} and {other}, which differ only by case or width; use `--similar-labels merge` if they mean the same, or `--similar-labels keep` if not"
+    )
 }

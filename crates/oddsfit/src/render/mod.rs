@@ -3,6 +3,9 @@
 mod analyses;
 mod fit;
 mod grid;
+mod sheet;
+
+pub(crate) use sheet::Sheet;
 
 use crate::summary::Interval;
 

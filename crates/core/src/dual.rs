@@ -1,0 +1,147 @@
+//! Coordinate ascent on the dual of a binary logit with a ridge (Yu, Huang and Lin, 2011).
+//!
+//! Its variables are the rows' residuals, so with few rows it is the smaller and the better
+//! conditioned problem. The free intercept gets a ridge towards its last value.
+
+use std::borrow::Cow;
+
+use oddsfit_kernels::Sparse;
+
+use crate::error::Result;
+use crate::likelihood::Likelihood;
+use crate::solver::{Settings, Solver};
+use crate::special::logistic;
+
+const MOST_EPOCHS: i32 = 60;
+
+struct Row {
+    index: usize,
+    /// The sum of its squares.
+    square: f64,
+    /// Its weight times its outcome less its probability.
+    residual: f64,
+    /// The score of that probability.
+    score: f64,
+}
+
+pub(crate) struct Dual<'a> {
+    likelihood: &'a Likelihood<'a>,
+    /// The columns, scaled so that all have the same ridge.
+    sparse: Cow<'a, Sparse<'a>>,
+    /// What each was multiplied by.
+    scales: Vec<f64>,
+    ridge: f64,
+    rows: Vec<Row>,
+    /// The rows times their residuals, summed. Over the ridge, these are the coefficients.
+    sums: Vec<f64>,
+    intercept: f64,
+    rng: fastrand::Rng,
+}
+
+impl<'a> Dual<'a> {
+    /// It has one thread, so the more the passes would have, the wider a problem must be to suit it.
+    pub fn new(likelihood: &'a Likelihood<'a>, ridge: &[f64], settings: &Settings) -> Option<Self> {
+        let (data, columns) = (&likelihood.data, likelihood.columns());
+        let sparse =
+            data.design.only_sparse_rows().filter(|_| columns.len() > crate::wide::WIDE)?;
+        let counted: Vec<usize> = (0..data.rows()).filter(|&row| data.weight(row) > 0.0).collect();
+        let suits = likelihood.family.is_binary_logit()
+            && settings.solver == Solver::Auto
+            && columns.len() > counted.len() * likelihood.runtime.threads()
+            && columns.iter().all(|&column| (column == 0) == (ridge[column] == 0.0));
+        let (common, mut scales) =
+            (suits.then(|| ridge[columns[columns.len() - 1]])?, vec![0.0; sparse.width()]);
+        columns
+            .iter()
+            .filter(|&&column| column > 0)
+            .for_each(|&column| scales[column - 1] = (common / ridge[column]).sqrt());
+        // The last column of a compacted design is empty in every row that counts.
+        let alike = scales[..scales.len() - 1].iter().all(|&scale| scale == 1.0);
+        let sparse = if alike { Cow::Borrowed(sparse) } else { Cow::Owned(sparse.scaled(&scales)) };
+        let rows = counted
+            .into_iter()
+            .map(|index| Row {
+                index,
+                square: sparse.line_square(index),
+                residual: 0.0,
+                score: 0.0,
+            })
+            .collect();
+        let (sums, rng) = (vec![0.0; scales.len()], fastrand::Rng::with_seed(settings.seed));
+        Some(Self {
+            likelihood,
+            sparse,
+            scales,
+            ridge: common,
+            rows,
+            sums,
+            intercept: likelihood.start()[0],
+            rng,
+        })
+    }
+
+    /// The parameters at the optimum for `strength` times the ridge, unless the ascent proves slow.
+    pub fn solve(&mut self, strength: f64, tolerance: f64) -> Result<Option<Vec<f64>>> {
+        let (likelihood, data, slack) =
+            (self.likelihood, &self.likelihood.data, (strength * self.ridge).recip());
+        let mean_square =
+            self.rows.iter().map(|row| row.square).sum::<f64>() / self.rows.len() as f64;
+        let give = if likelihood.has_intercept() { 0.1 * slack * mean_square } else { 0.0 };
+        let (mut total, mut first_gain) =
+            (self.rows.iter().map(|row| row.residual).sum::<f64>(), f64::NAN);
+        for epoch in 0..MOST_EPOCHS {
+            likelihood.runtime.poll(0, 0)?;
+            self.rng.shuffle(&mut self.rows);
+            let (mut gain, mut size) = (0.0, 0.0);
+            for turn in 0..self.rows.len() {
+                let (next, row) =
+                    (self.rows.get(turn + 2).map_or(0, |next| next.index), &mut self.rows[turn]);
+                let (weight, share) = (data.weight(row.index), data.outcome.share(row.index, 0, 1));
+                let known = self.intercept
+                    + give * total
+                    + data.offset.map_or(0.0, |offset| offset[row.index]);
+                self.sparse.update_line(row.index, next, &mut self.sums, |product| {
+                    let (score, square) = (slack * product + known, slack * row.square + give);
+                    let (own, chance) = balance(
+                        score + square * (weight * share - row.residual),
+                        square * weight,
+                        row.score,
+                    );
+                    let change = weight * (share - chance) - row.residual;
+                    gain += 0.5 * (change * (score - row.score)).abs();
+                    size += weight * (share - chance).abs() + 0.5 * row.residual * slack * product;
+                    (row.residual, row.score, total) = (row.residual + change, own, total + change);
+                    change
+                });
+            }
+            self.intercept += give * total;
+            first_gain = if epoch <= 1 { gain } else { first_gain };
+            if gain <= tolerance.max(1e-24) * size && epoch > 0 {
+                let slopes =
+                    self.sums.iter().zip(&self.scales).map(|(sum, scale)| sum * slack * scale);
+                return Ok(Some(std::iter::once(self.intercept).chain(slopes).collect()));
+            }
+            if !gain.is_finite() || (epoch > 3 && gain > first_gain * 0.7f64.powi(epoch - 1)) {
+                break;
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// The s with s + `pull`·σ(s) = `target`, and σ(s). On the root's side of zero the left side bends
+/// one way only, so Newton's method cannot fail there.
+fn balance(target: f64, pull: f64, from: f64) -> (f64, f64) {
+    let inside = |score: f64| if target > 0.5 * pull { score.max(0.0) } else { score.min(0.0) };
+    let mut score = inside(from);
+    for _ in 0..50 {
+        let chance = logistic(score);
+        let bend = chance * (1.0 - chance);
+        let step = (target - score - pull * chance) / (1.0 + pull * bend);
+        if step.abs() < 1e-3 {
+            return (score + step, chance + step * bend * (1.0 + step * (0.5 - chance)));
+        }
+        score = inside(score + step);
+    }
+    (score, logistic(score))
+}

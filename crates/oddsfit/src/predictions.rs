@@ -1,0 +1,149 @@
+//! What any model says of a table's rows.
+
+use std::borrow::Cow;
+use std::io::Write;
+
+use oddsfit_data::{Column, Table};
+use oddsfit_kernels::Runtime;
+
+use crate::error::Error;
+use crate::render::Sheet;
+
+/// One result for each row of a table. A row with a missing value keeps its place, with NaN.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Predictions {
+    /// The class or label that each column of probabilities is for.
+    pub classes: Vec<String>,
+    /// A column for each of those.
+    pub probabilities: Vec<Vec<f64>>,
+    /// Each column's lower and upper 95% bounds, if they were asked for.
+    pub intervals: Vec<[Vec<f64>; 2]>,
+    /// Further results by name, such as a scorecard's points and reasons.
+    pub details: Vec<(String, Column<'static>)>,
+    /// Each column's log odds, where they are known beyond the digits of its probabilities.
+    pub(crate) log_odds: Vec<Vec<f64>>,
+    pub(crate) decision: Decision,
+}
+
+/// How probabilities become a label.
+#[derive(Clone)]
+pub(crate) enum Decision {
+    /// The one class from this probability up, and else the other.
+    Threshold(f64, String),
+    /// The one class for the rows that are marked, and else the other.
+    Favourites(Vec<bool>, String),
+    /// Every label that is at least as likely as not.
+    EachLabel,
+    Likeliest,
+}
+
+impl Predictions {
+    pub(crate) fn new(
+        classes: Vec<String>,
+        probabilities: Vec<Vec<f64>>,
+        decision: Decision,
+    ) -> Self {
+        Self {
+            classes,
+            probabilities,
+            intervals: Vec::new(),
+            details: Vec::new(),
+            log_odds: Vec::new(),
+            decision,
+        }
+    }
+
+    /// The predictions of a yes-or-no model from its log odds. The second of `classes` is modelled.
+    pub(crate) fn from_log_odds(classes: &[String], log_odds: Vec<f64>, threshold: f64) -> Self {
+        let probabilities =
+            log_odds.iter().map(|&score| oddsfit_core::special::logistic(score)).collect();
+        let decision = Decision::Threshold(threshold, classes[0].clone());
+        Self {
+            log_odds: vec![log_odds],
+            ..Self::new(vec![classes[1].clone()], vec![probabilities], decision)
+        }
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.probabilities[0].len()
+    }
+
+    /// The column with a row's greatest probability, or the first of several.
+    pub(crate) fn likeliest(&self, row: usize) -> usize {
+        let chance = |column: &usize| self.probabilities[*column][row];
+        (0..self.classes.len()).rev().max_by(|a, b| chance(a).total_cmp(&chance(b))).unwrap_or(0)
+    }
+
+    /// A row's label: by the model's threshold for two outcomes, the likeliest of several classes,
+    /// or the labels that are at least as likely as not.
+    pub fn label(&self, row: usize) -> Option<Cow<'_, str>> {
+        let chance = |column: usize| self.probabilities[column][row];
+        Some(match &self.decision {
+            _ if chance(0).is_nan() => return None,
+            Decision::Threshold(least, other) => {
+                if chance(0) >= *least { &self.classes[0] } else { other }.into()
+            }
+            Decision::Favourites(marks, other) => {
+                if marks[row] { &self.classes[0] } else { other }.into()
+            }
+            Decision::EachLabel => {
+                let likely = (0..self.classes.len()).filter(|&column| chance(column) >= 0.5);
+                likely
+                    .map(|column| self.classes[column].as_str())
+                    .collect::<Vec<_>>()
+                    .join(";")
+                    .into()
+            }
+            Decision::Likeliest => self.classes[self.likeliest(row)].as_str().into(),
+        })
+    }
+
+    /// The probabilities and any bounds, with their names in a CSV file.
+    pub fn columns(&self) -> Vec<(String, &[f64])> {
+        let name = |stem: &str, column: usize| column_name(stem, &self.classes, column);
+        let bounds = self.intervals.iter().enumerate().flat_map(|(column, [lower, upper])| {
+            [(name("lower", column), &lower[..]), (name("upper", column), &upper[..])]
+        });
+        let probabilities = self.probabilities.iter().enumerate();
+        probabilities
+            .map(|(column, values)| (name("probability", column), &values[..]))
+            .chain(bounds)
+            .collect()
+    }
+
+    /// Writes them as CSV, after the columns of their `table` that are named in `keep`.
+    pub fn write_csv(
+        &self,
+        table: &Table,
+        keep: &[String],
+        header: bool,
+        runtime: &Runtime,
+        out: &mut dyn Write,
+    ) -> std::io::Result<()> {
+        let kept = keep
+            .iter()
+            .map(|name| table.column(name))
+            .collect::<Result<Vec<_>, _>>()
+            .map_err(Error::from)?;
+        let columns = self.columns();
+        if header {
+            let (mut sheet, label) = (Sheet::new(), "label".to_owned());
+            let names = keep.iter().chain(columns.iter().map(|column| &column.0)).chain([&label]);
+            sheet.line(names.chain(self.details.iter().map(|detail| &detail.0)));
+            out.write_all(&sheet.finish())?;
+        }
+        Sheet::write_rows(out, self.rows(), runtime, |sheet, row| {
+            kept.iter().for_each(|column| sheet.text(&column.text(row)));
+            columns.iter().for_each(|column| sheet.number(column.1[row]));
+            sheet.text(&self.label(row).unwrap_or_default());
+            self.details.iter().for_each(|detail| sheet.text(&detail.1.text(row)));
+        })
+    }
+}
+
+/// Such as `probability`, or `probability_setosa` where there are several `classes`.
+pub(crate) fn column_name(stem: &str, classes: &[String], column: usize) -> String {
+    if classes.len() == 1 { stem.into() } else { format!("{stem}_{}", classes[column]) }
+}
