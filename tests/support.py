@@ -1,12 +1,14 @@
 """What several test modules share."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 from scipy.special import expit
 
 HERE = Path(__file__).parent
@@ -52,3 +54,10 @@ def study(seed, rows=200):
     frame["grade"] = np.digitize(score + rng.logistic(size=rows), [-1.2, 0, 1])
     frame["set"] = np.arange(rows) // 5
     return frame
+
+
+def needs(program, name):
+    """Returns `program` if it was found, or skips the test, or fails it where none may skip."""
+    if not program:
+        (pytest.fail if os.environ.get("ODDSFIT_TEST_ALL") else pytest.skip)(f"needs {name}")
+    return program

@@ -47,19 +47,27 @@ def workbook(path, *sheets):
 
 WRITERS = {
     **{
-        f"parquet with {codec}": lambda path, codec=codec: pq.write_table(ARROW, path, 9, compression=codec)
+        f"parquet with {codec}": lambda path, codec=codec: pq.write_table(
+            ARROW, path, 9, compression=codec
+        )
         for codec in ("snappy", "zstd", "gzip", "lz4", "none")
     },
     "parquet from polars": pl.from_pandas(FRAME).cast({"g": pl.Categorical}).write_parquet,
-    "parquet with a list": lambda path: FRAME.assign(tags=[[1]] * 80).iloc[:, ::-1].to_parquet(path),
+    "parquet with a list": lambda path: (
+        FRAME.assign(tags=[[1]] * 80).iloc[:, ::-1].to_parquet(path)
+    ),
     "parquet with decimals": decimals,
-    "parquet with percent": FRAME.assign(a=FRAME.a.map("{:.0%}".format, na_action="ignore")).to_parquet,
+    "parquet with percent": FRAME.assign(
+        a=FRAME.a.map("{:.0%}".format, na_action="ignore")
+    ).to_parquet,
     "parquet folder": folder,
     "feather": FRAME.to_feather,
     "ipc from polars": pl.from_pandas(FRAME).write_ipc,
     "ipc stream": stream,
     "xlsx": lambda path: workbook(path, ("data", FRAME)),
-    "xlsx with notes": lambda path: workbook(path, ("notes", pd.DataFrame({"y": ["yes"]})), ("data", FRAME)),
+    "xlsx with notes": lambda path: workbook(
+        path, ("notes", pd.DataFrame({"y": ["yes"]})), ("data", FRAME)
+    ),
 }
 
 
@@ -125,7 +133,9 @@ def test_a_large_file_is_predicted_in_parts_with_its_own_row_numbers(tmp_path):
     fit.save(tmp_path / "model")
     frame.to_csv(file := tmp_path / "t.csv", index=False)
     assert file.stat().st_size > 1.5 * 2**24
-    printed = pd.read_csv(io.StringIO(shell("predict", tmp_path / "model", file, "--keep", "set").stdout))
+    printed = pd.read_csv(
+        io.StringIO(shell("predict", tmp_path / "model", file, "--keep", "set").stdout)
+    )
     assert_allclose(printed.probability, fit.predict(frame), 1e-12)
     assert (printed["set"] == frame["set"]).all()
 
@@ -142,5 +152,7 @@ def test_a_cross_validated_text_model_is_scikit_learns_on_the_same_words():
     frame, result = read("tate_text").dropna(subset="medium"), fit.to_dict()
     words = CountVectorizer(binary=True, token_pattern=r"[^\W_]+").fit_transform(frame.medium)
     peer = LogisticRegression(C=1 / len(frame) / result["penalty"], solver="newton-cg", tol=1e-10)
-    assert_allclose(fit.predict(frame), peer.fit(words, frame.since_2000).predict_proba(words)[:, 1], atol=1e-4)
+    assert_allclose(
+        fit.predict(frame), peer.fit(words, frame.since_2000).predict_proba(words)[:, 1], atol=1e-4
+    )
     assert min(result["cv"]["deviance"]) < result["null_deviance"] / result["n"]

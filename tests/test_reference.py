@@ -248,6 +248,28 @@ def test_paths_and_cross_validation_match(case):
         agree(case, path.objectives[step], point["objective"])
 
 
+@having("auc")
+def test_measures_match(case):
+    want, options = case["expected"], case["options"]
+    got = oddsfit.evaluate(
+        case["formula"], case["data"], positive=options["positive"], groups=options["groups"]
+    )
+    got["hosmer_lemeshow"]["p"] = got["hosmer_lemeshow"]["p_value"]
+    agree(case, got, want)
+
+
+@having("test_probabilities")
+def test_the_worked_example_matches(case):
+    frame, want = read(case["data"].stem), case["expected"]
+    train, test = (frame[frame.split == part] for part in ("train", "test"))
+    model = fit(case | {"data": train})
+    agree(case, field(model, "estimate"), want["coefficients"])
+    agree(case, model.to_dict(), {key: want[key] for key in ("n", "objective", "n_nonzero")})
+    agree(case, model.predict(test), want["test_probabilities"])
+    counts = model.evaluate(test, thresholds=case["options"]["thresholds"])["thresholds"]
+    agree(case, {str(each["threshold"]): each for each in counts}, want["thresholds"])
+
+
 def test_limiting_contrasts_of_separated_classes_match():
     iris = case("separation_multinomial_iris")
     model = fit(iris)

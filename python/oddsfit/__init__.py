@@ -3,10 +3,13 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from oddsfit._fit import Fit, fit, load
+from oddsfit._fit import Fit, fit
+from oddsfit._model import Model, load
 from oddsfit._native import OddsfitError, __version__
 from oddsfit._path import Path, path
+from oddsfit._report import Plot, Report
 from oddsfit._results import OddsfitWarning, Result, SeparationWarning
+from oddsfit._scores import Recalibration, auc, evaluate, recalibrate
 
 if TYPE_CHECKING:
     from oddsfit._estimator import LogisticRegression
@@ -16,15 +19,22 @@ __all__ = [
     "Fit",
     "LogisticRegression",
     "LogisticRegressionCV",
+    "Model",
     "OddsfitError",
     "OddsfitWarning",
     "Path",
+    "Plot",
+    "Recalibration",
+    "Report",
     "Result",
     "SeparationWarning",
     "__version__",
+    "auc",
+    "evaluate",
     "fit",
     "load",
     "path",
+    "recalibrate",
 ]
 
 # Importing scikit-learn takes most of a second, so it waits until an estimator is asked for.

@@ -1,47 +1,50 @@
 """Formula fits."""
 
 import json
-from os import PathLike
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from oddsfit import _frames, _native
+from oddsfit import _frames, _native, _options
+from oddsfit._model import Documented
 from oddsfit._results import Result, is_about_separation, warn
 
 
-class Fit:
-    """A fitted model. It prints as its table, and holds no training rows.
+class Fit(Documented, kind="fit"):
+    """A fitted formula. It prints as its table, and holds no training rows.
 
     Methods that take `data` accept whatever `fit` does, and the same options for reading a file.
     """
 
-    def __init__(self, native: _native.Fit) -> None:
-        self._native = native
+    def to_frame(self) -> Any:
+        """Return the coefficients as a pandas data frame."""
+        import pandas as pd
 
-    def to_dict(self) -> dict[str, Any]:
-        """Return everything that the fit reports, as the shell's `--json` does."""
-        return dict(json.loads(self._native.summary()))
+        return pd.DataFrame(dict(self._native.term_columns()))
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write the model file. An existing file is replaced whole, or not at all."""
-        self._native.save(path)
+    def to_csv(self) -> str:
+        """Return the coefficients as CSV, with every digit."""
+        return self._native.table("csv")
 
-    def predict(self, data: object, **reading: object) -> NDArray[np.float64]:
-        """Return each row's probability, or one column a class. A row with a gap gets NaN."""
-        columns = [
-            values for _, values in self._native.predict(_frames.table(data, reading), False)
-        ]
-        return columns[0] if len(columns) == 1 else np.column_stack(columns)
+    def to_markdown(self) -> str:
+        """Return the printed table of coefficients as Markdown."""
+        return self._native.table("markdown")
+
+    def with_threshold(self, data: object = None, **options: Any) -> "Fit":
+        """Return the same model with another threshold.
+
+        Give `threshold=`; or `cost_false_alarm=` and `cost_miss=`; or `data`, and a `recall=` or a
+        `precision=` to reach in them.
+        """
+        rule, reading = _options.split(options)
+        return Fit(
+            self._native.with_threshold(None if data is None else self._table(data, reading), rule)
+        )
 
     def predict_interval(self, data: object, **reading: object) -> dict[str, NDArray[np.float64]]:
         """Return the columns `probability`, `lower` and `upper`, for each class if several."""
         return dict(self._native.predict(_frames.table(data, reading), True))
-
-    def classify(self, data: object, **reading: object) -> list[str | None]:
-        """Return each row's likeliest label, or None for a row with a gap."""
-        return self._native.classify(_frames.table(data, reading))
 
     def effects(self, data: object, **reading: object) -> Result:
         """Return marginal effects, risk differences and risk ratios, averaged over `data`."""
@@ -68,21 +71,8 @@ class Fit:
         """Test this model against a nested one by their likelihood ratio."""
         return Result(*self._native.compare(other._native))
 
-    def __repr__(self) -> str:
-        return self._native.text()
-
     def _repr_html_(self) -> str:
-        return self._native.html()
-
-    def __getstate__(self) -> str:
-        return self._native.to_json()
-
-    def __setstate__(self, text: str) -> None:
-        self._native = _native.Fit.from_json(text)
-
-
-def _plain(value: Any) -> Any:
-    return value.tolist() if hasattr(value, "tolist") else list(value)
+        return self._native.table("html")
 
 
 def fit(formula: str | None, data: object, **options: Any) -> Fit:
@@ -90,35 +80,16 @@ def fit(formula: str | None, data: object, **options: Any) -> Fit:
 
     `data` is a path, a pandas, Polars or Arrow table, or a dict of columns. With None for the
     formula, it is the path of a libsvm file. The options are those of `oddsfit fit --help`, with
-    underscores for dashes: `family=`, `weights=`, `ci=`, `penalty=`, `l1_ratio=` and so on.
+    underscores for dashes: `family=`, `weights=`, `ci=`, `penalty=`, `report=` and so on.
     """
     if formula is not None and not isinstance(formula, str):
         raise TypeError('the formula comes first, as in oddsfit.fit("y ~ x", data)')
-    options = {name: value for name, value in options.items() if value is not None}
-    reading = {name: options.pop(name) for name in _frames.READING_OPTIONS if name in options}
-    for name in options.keys() & {
-        "weights",
-        "sampling_weights",
-        "offset",
-        "strata",
-        "cluster",
-        "folds",
-    }:
-        if not isinstance(options[name], str):
-            raise TypeError(f"`{name}=` takes the name of a column; add the values to the data")
-    for name in options.keys() & {"positive", "baseline", "iia_test"}:
-        options[name] = str(options[name])
-    if "levels" in options:
-        levels = options["levels"]
-        options["levels"] = levels.split(",") if isinstance(levels, str) else [*map(str, levels)]
-    spec = json.dumps(options, default=_plain, allow_nan=False)
-    native = _native.Fit(formula, _frames.table(data, reading), spec)
+    page = options.pop("report", None)
+    spec, reading = _options.split(options)
+    native, report = _native.fit(formula, _frames.table(data, reading), spec, page is not None)
+    if report is not None:
+        report.save(page)
     # The table shows every warning. This one changes the method, so a script must hear of it too.
-    if options.get("method", "auto") == "auto":
+    if options.get("method") in (None, "auto"):
         warn(filter(is_about_separation, native.warnings()), stacklevel=2)
     return Fit(native)
-
-
-def load(path: str | PathLike[str]) -> Fit:
-    """Read a model file, from `Fit.save` or from the shell."""
-    return Fit(_native.Fit.load(path))

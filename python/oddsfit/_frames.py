@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 # Numbers; or codes, levels and what their order means; or why the column cannot be used.
 Column = NDArray[np.float64] | tuple[NDArray[np.uint32], list[str], str] | str
 
-READING_OPTIONS = ("encoding", "delimiter", "decimal", "skip", "missing", "similar_labels", "sheet")
 _LARGEST_EXACT = 2**53
 
 

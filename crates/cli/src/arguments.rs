@@ -3,15 +3,16 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser};
-use serde::Serialize;
 
 use crate::fit_options::FitOptions;
+use crate::options::{Judging, Measures, Query, Reading, Rule};
 
 const EXAMPLES: &str = "\
 Examples:
-  oddsfit fit study.csv \"low ~ age + race + smoke\" -o model.json
-  oddsfit summary model.json
-  oddsfit predict model.json new.csv --keep id";
+  oddsfit fit study.csv \"low ~ age + race + smoke\" -o model.json --report report.html
+  oddsfit evaluate model.json test.csv
+  oddsfit predict model.json new.csv --keep id
+  oddsfit export model.json --to sql --dialect postgres";
 
 const FIT_EXAMPLES: &str = "\
 Examples:
@@ -35,8 +36,11 @@ pub(crate) enum Command {
         /// Save the model to this file
         #[arg(short, long, value_name = "FILE")]
         output: Option<PathBuf>,
+        /// Write an HTML report to this file
+        #[arg(long, value_name = "FILE")]
+        report: Option<PathBuf>,
         #[command(flatten)]
-        format: Format,
+        format: TableFormat,
         #[command(flatten)]
         options: Box<FitOptions>,
         #[command(flatten)]
@@ -48,7 +52,7 @@ pub(crate) enum Command {
         /// A saved model
         model: PathBuf,
         #[command(flatten)]
-        format: Format,
+        format: TableFormat,
     },
     /// Print each row's probability and label as CSV
     #[command(
@@ -63,6 +67,101 @@ pub(crate) enum Command {
         /// Copy these columns into the result, separated by commas
         #[arg(long, value_delimiter = ',', value_name = "COLUMNS")]
         keep: Vec<String>,
+        /// Write to this file instead of standard output
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
+    /// Measure discrimination, calibration and thresholds, of a model or of stored probabilities
+    #[command(
+        after_help = "Examples:\n  oddsfit evaluate model.json test.csv --thresholds 0.1,0.5\n  oddsfit evaluate scores.csv \"outcome ~ probability\""
+    )]
+    Evaluate {
+        /// A saved model, or a table with stored probabilities
+        #[arg(value_name = "MODEL|DATA")]
+        first: PathBuf,
+        /// A table with the model's columns and its outcome, or such as "outcome ~ probability"
+        #[arg(value_name = "DATA|FORMULA")]
+        second: PathBuf,
+        #[command(flatten)]
+        measures: Measures,
+        #[command(flatten)]
+        judging: Judging,
+        #[command(flatten)]
+        format: Format,
+        #[command(flatten)]
+        reading: Reading,
+    },
+    /// Give a binary model a threshold, from costs or from a wanted recall or precision
+    #[command(
+        after_help = "Example:\n  oddsfit threshold model.json held-out.csv --recall 0.9 -o model.json"
+    )]
+    Threshold {
+        /// A saved model
+        model: PathBuf,
+        /// The rows on which to reach a recall or a precision
+        data: Option<PathBuf>,
+        /// Save the model with its threshold to this file
+        #[arg(short, long, value_name = "FILE", required = true)]
+        output: Option<PathBuf>,
+        #[command(flatten)]
+        format: Format,
+        #[command(flatten)]
+        rule: Rule,
+        #[command(flatten)]
+        reading: Reading,
+    },
+    /// Turn any classifier's scores into calibrated probabilities
+    #[command(
+        after_help = "Examples:\n  oddsfit recalibrate held-out.csv \"spam ~ margin\" -o platt.json\n  oddsfit recalibrate logits.csv \"animal ~ cat + dog + fox\" -o temperature.json"
+    )]
+    Recalibrate {
+        /// A table of outcomes and scores, for rows that the classifier has not seen
+        data: PathBuf,
+        /// Such as "outcome ~ score", or with a score for each class
+        formula: String,
+        /// The kind of scaling [default: platt for one score, else temperature]
+        #[arg(long, value_parser = ["platt", "temperature"])]
+        method: Option<String>,
+        /// Save the result, which predict and evaluate take, to this file
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
+        #[command(flatten)]
+        judging: Judging,
+        #[command(flatten)]
+        format: Format,
+        #[command(flatten)]
+        reading: Reading,
+    },
+    /// Write a model's report as one HTML file, or its plots as SVG
+    #[command(
+        after_help = "Example:\n  oddsfit report model.json test.csv -o report.html --plots figures"
+    )]
+    Report {
+        /// A saved model
+        model: PathBuf,
+        /// The fitted rows or new ones, for the curves and measures
+        data: Option<PathBuf>,
+        /// Write to this file instead of standard output
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
+        /// Write each plot to this folder
+        #[arg(long, value_name = "FOLDER")]
+        plots: Option<PathBuf>,
+        #[command(flatten)]
+        reading: Reading,
+    },
+    /// Write a model as SQL or ONNX that takes the raw columns
+    #[command(
+        after_help = "Examples:\n  oddsfit export model.json --to sql --dialect duckdb --table loans --keep id\n  oddsfit export model.json --to onnx -o model.onnx"
+    )]
+    Export {
+        /// A saved model
+        model: PathBuf,
+        /// The format
+        #[arg(long, value_parser = ["sql", "onnx"])]
+        to: String,
+        #[command(flatten)]
+        query: Query,
         /// Write to this file instead of standard output
         #[arg(short, long, value_name = "FILE")]
         output: Option<PathBuf>,
@@ -128,6 +227,24 @@ pub(crate) struct Format {
     pub json: bool,
 }
 
+#[derive(Args, Clone, Copy)]
+pub(crate) struct TableFormat {
+    #[command(flatten)]
+    pub plain: Format,
+    /// Print the coefficients as CSV
+    #[arg(long, conflicts_with_all = ["json", "markdown"])]
+    pub csv: bool,
+    /// Print the coefficients as Markdown
+    #[arg(long, conflicts_with = "json")]
+    pub markdown: bool,
+}
+
+impl From<Format> for TableFormat {
+    fn from(plain: Format) -> Self {
+        Self { plain, csv: false, markdown: false }
+    }
+}
+
 /// A saved model and a table to apply it to.
 #[derive(Args)]
 pub(crate) struct Applied {
@@ -139,30 +256,4 @@ pub(crate) struct Applied {
     pub format: Format,
     #[command(flatten)]
     pub reading: Reading,
-}
-
-/// These serialize to the fields of `ReadOptions`.
-#[derive(Args, Serialize)]
-pub(crate) struct Reading {
-    /// The text encoding, such as cp949, shift_jis or windows-1252 [default: UTF-8, or as a byte-order mark says]
-    #[arg(long, help_heading = "Reading")]
-    encoding: Option<String>,
-    /// What separates cells: one character, or tab [default: guessed]
-    #[arg(long, help_heading = "Reading")]
-    delimiter: Option<String>,
-    /// The decimal mark [default: guessed]
-    #[arg(long, help_heading = "Reading", value_parser = [".", ","])]
-    decimal: Option<String>,
-    /// The number of lines above the header [default: guessed]
-    #[arg(long, help_heading = "Reading", value_name = "LINES")]
-    skip: Option<usize>,
-    /// The spellings of a missing value, separated by commas [default: NA, NaN, NULL, #N/A and the like]
-    #[arg(long, help_heading = "Reading", value_delimiter = ',', allow_hyphen_values = true)]
-    missing: Option<Vec<String>>,
-    /// What to do with labels that differ only by case or width [default: stop and ask]
-    #[arg(long, help_heading = "Reading", value_parser = ["merge", "keep"])]
-    similar_labels: Option<String>,
-    /// A workbook's sheet, by name or number [default: the one that has the columns]
-    #[arg(long, help_heading = "Reading")]
-    sheet: Option<String>,
 }

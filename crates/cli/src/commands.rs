@@ -1,16 +1,27 @@
 //! What each command does.
 
-use std::fmt::Display;
-use std::io::{BufWriter, Write};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use oddsfit::{Error, Family, Fit, Needs, Predictions, Result, Runtime, Source, Spec, Table};
+use oddsfit::{
+    Error, Family, Judge, Model, Query, Recalibration, Result, Runtime, Saved, Source, Spec, Table,
+};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::json;
 
-use crate::arguments::{Applied, Command, Format, Reading};
+use crate::arguments::{Applied, Command};
+use crate::options::Reading;
+use crate::output::{as_json, check_outputs, deliver, emit, show, show_model, write_json};
 use crate::progress::Bar;
+
+/// Two groups of options as one.
+#[derive(Serialize)]
+struct Joined<A, B> {
+    #[serde(flatten)]
+    first: A,
+    #[serde(flatten)]
+    second: B,
+}
 
 /// The library's options of the same names.
 fn translated<T: DeserializeOwned>(options: &impl Serialize) -> Result<T> {
@@ -23,158 +34,187 @@ fn source(path: &Path, reading: &Reading) -> Result<Source> {
     Ok(Source { path: path.into(), options: translated(reading)? })
 }
 
-fn load(path: &Path) -> Result<Fit> {
+fn load(path: &Path) -> Result<Saved> {
     if path != "-" {
-        return Fit::load(path);
+        return Saved::load(path);
     }
-    Fit::from_json(
-        &std::io::read_to_string(std::io::stdin())
-            .map_err(|source| Error::Io { path: "standard input".into(), source })?,
-    )
+    let mut bytes = Vec::new();
+    std::io::stdin()
+        .read_to_end(&mut bytes)
+        .map_err(|source| Error::io("standard input", source))?;
+    Saved::from_bytes(&bytes)
 }
 
-/// Refuses, before any work is done, an output that is an input or that has no folder to go to.
-fn check_output(output: Option<&PathBuf>, inputs: &[&PathBuf]) -> Result<()> {
-    let Some(output) = output else { return Ok(()) };
-    if output.is_file()
-        && inputs
-            .iter()
-            .any(|input| input.is_file() && same_file::is_same_file(input, output).unwrap_or(false))
-    {
-        return Err(Error::Usage(format!(
-            "{} is also an input, and would be overwritten; give `--output` another name",
-            output.display()
-        )));
-    }
-    let folder = output.parent().filter(|folder| !folder.as_os_str().is_empty());
-    folder
-        .map(|folder| folder.metadata().map_err(|source| Error::Io { path: folder.into(), source }))
+/// A model's columns and its outcome, from `data` if there are any.
+fn with_outcome(
+    model: &dyn Model,
+    data: Option<&PathBuf>,
+    reading: &Reading,
+    runtime: &Runtime,
+) -> Result<Option<Table<'static>>> {
+    data.map(|data| model.read(&source(data, reading)?, &model.report_needs()?, runtime))
         .transpose()
-        .map(drop)
 }
 
-/// Writes to a file, whole or not at all, or else to standard output.
-fn emit(
-    bar: &Bar,
-    output: Option<&PathBuf>,
-    write: impl Fn(&mut dyn Write) -> std::io::Result<()>,
-) -> Result<()> {
-    bar.clear();
-    let mut buffered = |out: &mut dyn Write| {
-        let mut out = BufWriter::new(out);
-        write(&mut out).and_then(|()| out.flush())
-    };
-    match output.filter(|path| path.as_os_str() != "-") {
-        Some(path) => oddsfit::write_atomically(path, &mut buffered),
-        None => buffered(&mut std::io::stdout().lock())
-            .map_err(|source| Error::io("standard output", source)),
+impl Applied {
+    fn source(&self) -> Result<Source> {
+        source(&self.data, &self.reading)
     }
-}
-
-fn write_json(out: &mut dyn Write, result: &impl Serialize) -> std::io::Result<()> {
-    serde_json::to_writer_pretty(&mut *out, result)?;
-    writeln!(out)
-}
-
-fn show(bar: &Bar, format: Format, result: &(impl Display + Serialize)) -> Result<()> {
-    emit(
-        bar,
-        None,
-        |out| if format.json { write_json(out, result) } else { writeln!(out, "{result}") },
-    )
-}
-
-fn read(applied: &Applied, fit: &Fit, needs: &Needs, runtime: &Runtime) -> Result<Table<'static>> {
-    let source = source(&applied.data, &applied.reading)?;
-    Ok(if fit.takes_libsvm() {
-        oddsfit::read_libsvm(&source, runtime)?
-    } else {
-        source.read(needs, runtime)?
-    })
-}
-
-/// One list for each column of the CSV form.
-fn as_json(predictions: &Predictions, table: &Table, keep: &[String]) -> Result<serde_json::Value> {
-    let mut columns = serde_json::Map::new();
-    for name in keep {
-        let column = table.column(name)?;
-        columns.insert(name.clone(), (0..table.rows()).map(|row| column.text(row)).collect());
-    }
-    columns.extend(predictions.columns().into_iter().map(|(name, values)| (name, json!(values))));
-    columns.insert("label".into(), (0..table.rows()).map(|row| predictions.label(row)).collect());
-    Ok(columns.into())
 }
 
 pub(crate) fn run(command: Command) -> Result<()> {
     let bar = &Bar::new();
     let runtime = &Runtime::new(None, bar.watcher());
     match command {
-        Command::Fit { data, formula, output, format, options, reading } => {
-            check_output(output.as_ref(), &[&data])?;
+        Command::Fit { data, formula, output, report, format, options, reading } => {
+            check_outputs(&[&output, &report], &[&data])?;
             let (spec, source): (Spec, _) = (translated(&options)?, source(&data, &reading)?);
             let spec = bar.watcher().into_iter().fold(spec, Spec::watcher);
-            let fit = match formula {
-                Some(formula) => spec.formula(&formula).fit_file(&source)?,
-                None if data.extension().is_some_and(|kind| kind == "csv" || kind == "tsv") => {
-                    return Err(Error::Usage(format!(
-                        "a table needs a formula, as in: oddsfit fit {} \"outcome ~ .\"",
-                        data.display()
-                    )));
-                }
-                None => spec.fit_libsvm(&source)?,
-            };
-            if output.is_some() {
-                emit(bar, output.as_ref(), |out| out.write_all(fit.to_json().as_bytes()))?;
+            if formula.is_none()
+                && data.extension().is_some_and(|kind| {
+                    ["csv", "tsv", "xlsx", "parquet"].iter().any(|table| kind == *table)
+                })
+            {
+                return Err(Error::Usage(format!(
+                    "a table needs a formula, as in: oddsfit fit {} \"outcome ~ .\"",
+                    data.display()
+                )));
             }
-            if output.is_some_and(|path| path.as_os_str() == "-") {
+            let spec = spec.formula(formula.as_deref().unwrap_or(Spec::LIBSVM_FORMULA));
+            let (needs, runtime) = (spec.needs()?, &spec.runtime());
+            let table = match (&formula, &report) {
+                (None, _) => Some(oddsfit::read_libsvm(&source, runtime)?),
+                (_, Some(_)) => Some(source.read(&needs, runtime)?),
+                _ => None,
+            };
+            let fit =
+                table.as_ref().map_or_else(|| spec.fit_file(&source), |table| spec.fit(table))?;
+            let page = report.as_ref().map(|_| fit.report(table.as_ref(), runtime));
+            deliver(bar, output.as_ref(), format, &Saved::Fit(fit.into()))?;
+            page.transpose()?
+                .map_or(Ok(()), |page| emit(bar, report.as_ref(), |out| write!(out, "{page}")))
+        }
+        Command::Summary { model, format } => show_model(bar, format, &load(&model)?),
+        Command::Predict { applied, interval, keep, output } => {
+            check_outputs(&[&output], &[&applied.model, &applied.data])?;
+            let (saved, source) = (load(&applied.model)?, applied.source()?);
+            let model = saved.model();
+            if !applied.format.json {
+                return emit(bar, output.as_ref(), |out| {
+                    model.predict_file(&source, &keep, interval, runtime, out)
+                });
+            }
+            let table = model.read(&source, &model.needs().keeping(&keep), runtime)?;
+            let columns = as_json(&model.predict_with(&table, interval, runtime)?, &table, &keep)?;
+            emit(bar, output.as_ref(), |out| write_json(out, &columns))
+        }
+        Command::Evaluate { first, second, measures, judging, format, reading } => {
+            let judge: Judge = translated(&Joined { first: measures, second: judging })?;
+            let evaluation = match second.to_str().filter(|text| {
+                text.contains('~')
+                    && !second.exists()
+                    && second.extension().is_none_or(|kind| kind != "csv")
+            }) {
+                Some(formula) => judge.stored(
+                    formula,
+                    &source(&first, &reading)?.read(&judge.stored_needs(formula)?, runtime)?,
+                    runtime,
+                ),
+                None => {
+                    let saved = load(&first)?;
+                    let table = saved.model().read(
+                        &source(&second, &reading)?,
+                        &judge.model_needs(saved.model())?,
+                        runtime,
+                    )?;
+                    judge.model(saved.model(), &table, runtime)
+                }
+            };
+            show(bar, format, &evaluation?)
+        }
+        Command::Threshold { model, data, rule, output, format, reading } => {
+            // Replacing the model by itself with a new threshold loses nothing.
+            check_outputs(&[&output], &Vec::from_iter(&data))?;
+            let saved = load(&model)?;
+            let table = with_outcome(saved.model(), data.as_ref(), &reading, runtime)?;
+            let fit = saved.fit()?.with_threshold(translated(&rule)?, table.as_ref(), runtime)?;
+            deliver(bar, output.as_ref(), format, &Saved::Fit(fit.into()))
+        }
+        Command::Recalibrate { data, formula, method, judging, output, format, reading } => {
+            check_outputs(&[&output], &[&data])?;
+            let judge: Judge = translated(&judging)?;
+            let table = source(&data, &reading)?.read(&judge.stored_needs(&formula)?, runtime)?;
+            let fitted =
+                Recalibration::fit(&formula, &table, translated(&method)?, &judge, runtime)?;
+            deliver(bar, output.as_ref(), format, &Saved::Recalibration(fitted))
+        }
+        Command::Report { model, data, output, plots, reading } => {
+            check_outputs(&[&output], &Vec::from_iter(data.iter().chain([&model])))?;
+            let saved = load(&model)?;
+            let page = saved.report(
+                with_outcome(saved.model(), data.as_ref(), &reading, runtime)?.as_ref(),
+                runtime,
+            )?;
+            plots.iter().try_for_each(|folder| page.save_plots(folder))?;
+            if plots.is_some() && output.is_none() {
                 Ok(())
             } else {
-                show(bar, format, fit.summary())
+                emit(bar, output.as_ref(), |out| write!(out, "{page}"))
             }
         }
-        Command::Summary { model, format } => show(bar, format, load(&model)?.summary()),
-        Command::Predict { applied, interval, keep, output } => {
-            check_output(output.as_ref(), &[&applied.model, &applied.data])?;
-            let fit = load(&applied.model)?;
-            if applied.format.json {
-                let table = read(&applied, &fit, &fit.needs().keeping(&keep), runtime)?;
-                let columns =
-                    as_json(&fit.predict_with(&table, interval, runtime)?, &table, &keep)?;
-                return emit(bar, output.as_ref(), |out| write_json(out, &columns));
+        Command::Export { model, to, query, output } => {
+            check_outputs(&[&output], &[&model])?;
+            let query: Query = translated(&query)?;
+            if to == "onnx"
+                && (output.is_none()
+                    || query.dialect.is_some()
+                    || query.table.is_some()
+                    || query.keep.is_some())
+            {
+                return Err(Error::Usage(
+                    "`--to onnx` needs `--output`, and takes no `--dialect`, `--table` or `--keep`"
+                        .into(),
+                ));
             }
-            let source = source(&applied.data, &applied.reading)?;
-            emit(bar, output.as_ref(), |out| {
-                fit.predict_file(&source, &keep, interval, runtime, out)
-            })
+            let export = load(&model)?.export()?;
+            let bytes =
+                if to == "onnx" { export.to_onnx()? } else { export.to_sql(&query)?.into_bytes() };
+            emit(bar, output.as_ref(), |out| out.write_all(&bytes))
         }
         Command::Effects { applied } => {
-            let fit = load(&applied.model)?;
-            let table = read(&applied, &fit, &fit.fitted_needs()?, runtime)?;
+            let saved = load(&applied.model)?;
+            let fit = saved.fit()?;
+            let table = fit.read(&applied.source()?, &fit.fitted_needs()?, runtime)?;
             match fit.summary().family {
                 Family::Conditional => show(bar, applied.format, &fit.shares(&table, runtime)?),
                 _ => show(bar, applied.format, &fit.effects(&table, runtime)?),
             }
         }
         Command::Diagnostics { applied, rows } => {
-            let fit = load(&applied.model)?;
-            let diagnostics =
-                fit.diagnostics(&read(&applied, &fit, &fit.fitted_needs()?, runtime)?, runtime)?;
+            let saved = load(&applied.model)?;
+            let fit = saved.fit()?;
+            let found = fit.diagnostics(
+                &fit.read(&applied.source()?, &fit.fitted_needs()?, runtime)?,
+                runtime,
+            )?;
             if rows {
-                emit(bar, None, |out| diagnostics.write_csv(out))
+                emit(bar, None, |out| found.write_csv(out))
             } else {
-                show(bar, applied.format, &diagnostics)
+                show(bar, applied.format, &found)
             }
         }
         Command::Contrasts { model, contrasts, format } => show(
             bar,
             format,
-            &load(&model)?.contrasts(&Vec::from_iter(contrasts.iter().map(String::as_str)))?,
+            &load(&model)?
+                .fit()?
+                .contrasts(&Vec::from_iter(contrasts.iter().map(String::as_str)))?,
         ),
         Command::Ratio { model, numerator, denominator, format } => {
-            show(bar, format, &load(&model)?.ratio(&numerator, &denominator)?)
+            show(bar, format, &load(&model)?.fit()?.ratio(&numerator, &denominator)?)
         }
         Command::Compare { model, other, format } => {
-            show(bar, format, &load(&model)?.compare(&load(&other)?)?)
+            show(bar, format, &load(&model)?.fit()?.compare(load(&other)?.fit()?)?)
         }
     }
 }

@@ -23,7 +23,7 @@ fn as_map<S: Serializer, T: Serialize>(
 }
 
 /// JSON has no NaN or infinity, and would pass them on as no value at all.
-fn finite(text: &str) -> Result<f64, String> {
+pub(crate) fn finite(text: &str) -> Result<f64, String> {
     text.parse().ok().filter(|value: &f64| value.is_finite()).ok_or("give a finite number".into())
 }
 
@@ -140,6 +140,17 @@ pub(crate) struct FitOptions {
     /// Pick the least deviance, or the most penalty within one standard error of it [default: min]
     #[arg(long, help_heading = "Penalty", value_parser = ["min", "1se"])]
     cv_rule: Option<String>,
+
+    /// Measure the model honestly, by repeating the whole fit on resampled rows
+    #[arg(long, help_heading = "Validation", value_parser = ["cv", "bootstrap"])]
+    validate: Option<String>,
+    /// The number of bootstrap samples [default: 200]
+    #[arg(long, help_heading = "Validation", value_name = "COUNT")]
+    resamples: Option<usize>,
+
+    #[command(flatten)]
+    #[serde(flatten)]
+    rule: crate::options::Rule,
 
     /// How the optimum is found; all reach the same one [default: auto]
     #[arg(long, help_heading = "Computation", value_parser = ["auto", "newton", "lbfgs", "cd"])]

@@ -4,6 +4,8 @@
 mod arguments;
 mod commands;
 mod fit_options;
+mod options;
+mod output;
 mod progress;
 
 use std::ffi::OsString;

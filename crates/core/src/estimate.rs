@@ -136,7 +136,7 @@ impl<'a> Likelihood<'a> {
             ..*settings
         };
         let mut first = polish(&objective, point, &trusting)?;
-        first.convergence.passes += 2;
+        first.convergence.passes += 1;
         if proves_overlap(&objective.likelihood, &first)? {
             return Ok((refine(objective, first, settings)?, None));
         }
@@ -315,9 +315,13 @@ fn with_hessian(
 fn proves_overlap(likelihood: &Likelihood, solution: &Solution) -> Result<bool> {
     let sound = solution.point.exact
         && solution.point.root().is_some_and(|root| root.factor.least_eigenvalue() > 1e-9);
+    // Each row's curvature times its squared move is part of twice the decrement, which often saves the pass.
+    let least_curvature =
+        solution.point.root().and_then(|root| root.of_rows).map_or(0.0, |rows| rows.1);
+    let bounded = 2.0 * solution.decrement < least_curvature * OVERLAP_STEP.powi(2);
     Ok(sound
         && solution.convergence.converged
-        && likelihood.largest_change(&solution.step)? < OVERLAP_STEP)
+        && (bounded || likelihood.largest_change(&solution.step)? < OVERLAP_STEP))
 }
 
 /// Finishes in QR's coordinates if the Hessian at the optimum turns out to be ill conditioned.

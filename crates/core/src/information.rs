@@ -12,6 +12,8 @@ pub struct Information {
     pub(crate) with_cuts: Vec<f64>,
     pub(crate) between_cuts: Mat<f64>,
     scores: usize,
+    /// For one yes-or-no outcome, Σ slope²/curvature and the least curvature of a row that counts.
+    pub(crate) of_rows: Option<(f64, f64)>,
 }
 
 impl Information {
@@ -22,6 +24,7 @@ impl Information {
             with_cuts: vec![0.0; width * cuts],
             between_cuts: Mat::zeros(cuts, cuts),
             scores,
+            of_rows: None,
         }
     }
 
@@ -29,6 +32,12 @@ impl Information {
         self.grams.iter_mut().zip(other.grams).for_each(|(gram, other)| *gram += other);
         oddsfit_kernels::add_scaled(&mut self.with_cuts, 1.0, &other.with_cuts);
         self.between_cuts += other.between_cuts;
+        other.of_rows.into_iter().for_each(|rows| self.add_rows(rows));
+    }
+
+    pub(crate) fn add_rows(&mut self, (chi_square, least): (f64, f64)) {
+        let (total, lowest) = self.of_rows.unwrap_or((0.0, f64::INFINITY));
+        self.of_rows = Some((total + chi_square, lowest.min(least)));
     }
 
     /// The lower triangle of the matrix over the parameters `kept`, which are in rising order.

@@ -18,6 +18,7 @@ mod information;
 mod lasso;
 mod likelihood;
 mod metric;
+pub mod metrics;
 mod modes;
 mod objective;
 mod rank;

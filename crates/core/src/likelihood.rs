@@ -270,6 +270,12 @@ impl<'a> Likelihood<'a> {
         self.sweep(at, Curvature::Observed, self.plan(0), || (), |_, _, _| (), |_, _| ())
     }
 
+    /// The gradient, and Σ slope²/curvature.
+    pub(crate) fn chi_square(&self, at: &[f64], curvature: Curvature) -> Result<Totals<f64>> {
+        let absorb = |total: &mut f64, _: &Rows, work: &mut Work| *total += work.chi_square();
+        self.sweep(at, curvature, self.plan(0), || 0.0, absorb, |total, more| *total += more)
+    }
+
     /// The negative log-likelihood at `at`.
     pub fn loss(&self, at: &[f64]) -> Result<f64> {
         let absorb = |loss: &mut f64, rows: &Rows, work: &mut Work| {

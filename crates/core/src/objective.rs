@@ -128,7 +128,7 @@ impl<'a> Objective<'a> {
             }
             matrix
         })?;
-        Some(Root { frame: frame.clone(), factor })
+        Some(Root { frame: frame.clone(), factor, of_rows: information.of_rows })
     }
 
     /// A proven bound on the gap from the ridge's strong convexity, where every column but the

@@ -51,6 +51,19 @@ impl<'a> Frame<'a> {
         Ok((frame, gaps))
     }
 
+    /// The given rows of `table`.
+    pub fn of_rows(table: &'a Table<'a>, rows: Vec<usize>) -> Self {
+        Self { table, rows: None, replaced: None }.select(rows)
+    }
+
+    /// One value for each row of the table from one for each of these rows, with NaN elsewhere.
+    pub fn spread(&self, values: Vec<f64>) -> Vec<f64> {
+        let Some(rows) = &self.rows else { return values };
+        let mut all = vec![f64::NAN; self.table.rows()];
+        rows.iter().zip(values).for_each(|(&row, value)| all[row] = value);
+        all
+    }
+
     /// Some of these rows, by their places here.
     pub fn select(&self, places: impl IntoIterator<Item = usize>) -> Self {
         let rows: Vec<usize> = places.into_iter().map(|place| self.row(place)).collect();
@@ -273,7 +286,7 @@ impl<'a> Frame<'a> {
                     Value::Numbers(mapped(inner, map)?.into())
                 }
                 _ => {
-                    let known = "I, log, log2, log10, log1p, exp, sqrt and abs take one argument; C, scale, poly, ns and text make whole terms";
+                    let known = "I, log, log2, log10, log1p, logit, exp, sqrt and abs take one argument; C, scale, poly, ns and text make whole terms";
                     return Err(Error::Formula(format!("`{expr}` cannot be computed: {known}")));
                 }
             },
@@ -332,6 +345,7 @@ fn elementary(name: &str) -> Option<fn(f64) -> f64> {
         "log2" => f64::log2,
         "log10" => f64::log10,
         "log1p" => f64::ln_1p,
+        "logit" => |share| (share / (1.0 - share)).ln(),
         "exp" => f64::exp,
         "sqrt" => f64::sqrt,
         "abs" => f64::abs,

@@ -8,6 +8,7 @@ pub mod limits;
 mod names;
 mod number;
 mod read;
+pub mod symbolic;
 mod table;
 
 pub use encoding::{Coefficient, Encoding, Term, Variable};

@@ -1,5 +1,6 @@
 //! Numbers as people write them.
 
+use oddsfit_kernels::Decimals;
 use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
@@ -57,43 +58,21 @@ pub(crate) fn parse(text: &[u8], decimal: Decimal) -> Option<f64> {
     fast_float2::parse(&plain[..length]).ok()
 }
 
-const ONES: u64 = u64::from_ne_bytes([1; 8]);
-
-/// The number that `text` begins with, and its length, where a byte of `end` is expected after it.
+/// The number that `text` begins with, and its length.
 #[inline(always)]
-pub(crate) fn leading_number(text: &[u8], end: u8) -> Option<(f64, usize)> {
-    let short = text.first_chunk().and_then(|head| short_number(head, end));
-    short.or_else(|| fast_float2::parse_partial(text).ok())
+pub(crate) fn leading_number(text: &[u8], decimals: Decimals) -> Option<(f64, usize)> {
+    if let Some(head) = text.first_chunk()
+        && let Some((value, length)) = decimals.leading(head)
+        && !head[length].eq_ignore_ascii_case(&b'e')
+    {
+        return Some((value, length));
+    }
+    long_number(text)
 }
 
-/// Most cells are a sign and at most eight digits and points. Those are read as one word, with no
-/// branch on their length, and their end is found apart from their value, so that the next cell
-/// need not wait. The digits and the power of ten are exact, so their quotient is correctly rounded.
-#[inline(always)]
-fn short_number(head: &[u8; 16], end: u8) -> Option<(f64, usize)> {
-    const POWERS: [f64; 9] = [1e7, 1e6, 1e5, 1e4, 1e3, 1e2, 1e1, 1.0, 1.0];
-    let word_at =
-        |at: usize| u64::from_le_bytes(*head[at..].first_chunk().expect("it is within the head"));
-    let ends = word_at(1) ^ (ONES * u64::from(end));
-    let length =
-        1 + (ends.wrapping_sub(ONES) & !ends & (ONES * 0x80)).trailing_zeros() as usize / 8;
-    let negative = usize::from(head[0] == b'-');
-    let unused = 8usize.wrapping_sub(length - negative);
-    let word = (word_at(negative) ^ (ONES * u64::from(b'0'))) << (8 * (unused % 8));
-    let others = (((word & (ONES * 0x7f)) + ONES * 0x76) | word) & (ONES * 0x80);
-    let point = others >> 7;
-    let one_point = others & others.wrapping_sub(1) == 0
-        && word & (point * 0xff) == point * u64::from(b'.' ^ b'0');
-    if !(one_point && head[length] == end && unused < 8 - usize::from(point > 0)) {
-        return None;
-    }
-    let before = point.saturating_sub(1);
-    let digits = (word & before) << 8 | word & !(before | (point * 0xff));
-    let pairs = (digits.wrapping_mul(10) + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
-    let fours = (pairs.wrapping_mul(100) + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
-    let value = (fours.wrapping_mul(10_000) + (fours >> 32)) as u32;
-    let size = f64::from(value) / POWERS[others.trailing_zeros() as usize / 8];
-    Some((f64::from_bits(size.to_bits() | (negative as u64) << 63), length))
+#[inline(never)]
+fn long_number(text: &[u8]) -> Option<(f64, usize)> {
+    fast_float2::parse_partial(text).ok()
 }
 
 /// A number with its trimmings taken off.
@@ -165,7 +144,7 @@ mod tests {
             let digits = |rng: &mut fastrand::Rng, count| {
                 String::from_iter((0..count).map(|_| rng.digit(10)))
             };
-            let (whole, fraction) = (rng.usize(1..10), rng.usize(..9));
+            let (whole, fraction) = (rng.usize(1..10), rng.usize(..12));
             let point = if fraction > 0 || rng.bool() { "." } else { "" };
             let exponent = ["", "", "", "e-3", "E2"][rng.usize(..5)];
             let cell = format!(
@@ -179,7 +158,9 @@ mod tests {
                 [",", ",", "\n", ";"][rng.usize(..4)],
                 "1.5,".repeat(rng.usize(..6))
             );
-            let (value, length) = leading_number(text.as_bytes(), b',').unwrap();
+            let (value, length) =
+                super::Decimals::with(|decimals| leading_number(text.as_bytes(), decimals))
+                    .unwrap();
             assert_eq!(
                 (value.to_bits(), length),
                 (cell.parse::<f64>().unwrap().to_bits(), cell.len()),

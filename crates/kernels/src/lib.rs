@@ -5,6 +5,7 @@
 //! and the weighted Gram matrix.
 
 mod block;
+mod decimal;
 mod dense;
 mod design;
 mod distribution;
@@ -19,6 +20,7 @@ mod sparse;
 mod sweep;
 
 pub use block::{Block, Scratch};
+pub use decimal::Decimals;
 pub use dense::{Dense, Layout, Real};
 pub use design::{Coded, Column, Design};
 pub use distribution::{Distribution, Tails};

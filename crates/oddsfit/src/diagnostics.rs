@@ -56,7 +56,22 @@ impl Diagnostics {
         ]
     }
 
-    /// Writes those as CSV.
+    /// The `most` rows with the greatest Cook's distances, from the greatest.
+    pub fn most_influential(&self, most: usize) -> Vec<usize> {
+        let mut rows: Vec<usize> =
+            (0..self.fitted.len()).filter(|&row| self.cooks_distance[row].is_finite()).collect();
+        let greater = |a: &usize, b: &usize| {
+            self.cooks_distance[*b].total_cmp(&self.cooks_distance[*a]).then(a.cmp(b))
+        };
+        if most < rows.len() {
+            rows.select_nth_unstable_by(most, greater);
+        }
+        rows.truncate(most);
+        rows.sort_by(greater);
+        rows
+    }
+
+    /// Writes the values of the rows as CSV.
     pub fn write_csv(&self, out: &mut dyn Write) -> std::io::Result<()> {
         let (columns, mut header) = (self.columns(), Sheet::new());
         header.line(columns.map(|column| column.0));

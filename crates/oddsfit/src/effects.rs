@@ -5,7 +5,7 @@ use oddsfit_kernels::{Runtime, add_scaled, sum};
 use serde::Serialize;
 
 use crate::error::{Error, Result};
-use crate::model::Fit;
+use crate::model::{Fit, Model};
 use crate::options::Family;
 use crate::prepare::{given_weights, product};
 use crate::scoring::Scorer;
@@ -198,9 +198,9 @@ impl Averager<'_> {
 impl Fit {
     /// The columns that [`Self::effects`], [`Self::shares`] and [`Self::diagnostics`] read: those of the fit.
     pub fn fitted_needs(&self) -> Result<Needs> {
-        let (mut needs, own) = (self.spec.needs()?, self.needs());
-        needs.named.extend(own.named);
-        needs.as_text.extend(own.as_text);
+        let mut needs = self.spec.needs()?;
+        needs.add(self.needs());
+        needs.add(self.target().needs()?);
         Ok(needs)
     }
 

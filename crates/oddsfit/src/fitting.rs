@@ -7,7 +7,7 @@ use oddsfit_kernels::Runtime;
 use crate::diagnosis::{Evidence, Subject, describe};
 use crate::error::{Error, Result};
 use crate::model::Fit;
-use crate::options::{Covariance, Family, Method};
+use crate::options::{Covariance, Family, Method, Validate};
 use crate::predictor::Predictor;
 use crate::prepare::Prepared;
 use crate::problem::{Problem, family};
@@ -20,45 +20,74 @@ use crate::{annotate, statistics, term_tests};
 impl Spec {
     /// Fits the model to `table`.
     pub fn fit(&self, table: &Table) -> Result<Fit> {
+        self.fit_on(table, &self.runtime())
+    }
+
+    /// Fits it on a given runtime, in place of the one that its own options make.
+    pub fn fit_on(&self, table: &Table, runtime: &Runtime) -> Result<Fit> {
         self.check()?;
-        let runtime = self.runtime();
-        let prepared = Prepared::new(self, table, &runtime)?;
+        let prepared = Prepared::new(self, table, runtime)?;
+        let mut fit = self.solve(&prepared, runtime)?;
+        if self.bare {
+            return Ok(fit);
+        }
+        let independence = self
+            .iia_test
+            .as_ref()
+            .map(|alternative| fit.independence_test(table, alternative, runtime));
+        fit.summary.iia_test = independence.transpose()?;
+
+        let (rule, mut warnings) = (self.rule(), Vec::new());
+        let folds = (self.validate == Some(Validate::Cv))
+            .then(|| fit.out_of_fold(&prepared, &mut warnings, runtime))
+            .transpose()?;
+        fit.summary.warnings.append(&mut warnings);
+        match (rule.stated(), &folds) {
+            (Some(stated), _) => fit.set_threshold(stated),
+            _ if !rule.is_empirical() => {}
+            (None, Some(folds)) => {
+                fit.set_threshold(rule.reached(&folds.0, "the out-of-fold predictions", runtime)?)
+            }
+            (None, None) => fit.set_threshold(rule.reached(
+                &fit.judged_on(&prepared.frame, runtime)?,
+                "the training rows",
+                runtime,
+            )?),
+        }
+        fit.summary.validation =
+            self.validate.map(|_| fit.validate(&prepared, folds, runtime)).transpose()?;
+        Ok(fit)
+    }
+
+    /// The estimates and their table.
+    pub(crate) fn solve(&self, prepared: &Prepared, runtime: &Runtime) -> Result<Fit> {
         let problem = &prepared.problem;
         let mut summary = heading(self, problem)?;
         let mut predictors = if self.is_shrunk() {
             let family = family(self, summary.classes.len());
-            vec![crate::penalized::fit(
-                self,
-                &prepared,
-                &problem.likelihood(&problem.observed.outcome, &*family, &runtime),
-                &mut summary,
-            )?]
+            let likelihood = problem.likelihood(&problem.observed.outcome, &*family, runtime);
+            vec![crate::penalized::fit(self, prepared, &likelihood, &mut summary)?]
         } else {
-            unpenalized(
-                self,
-                problem,
-                &runtime,
-                &|term| evidence(&prepared.encoding, &prepared.frame, term),
-                &mut summary,
-            )
-            .map_err(|error| in_table_terms(error, &prepared.frame))?
+            let evidence = |term| evidence(&prepared.encoding, &prepared.frame, term);
+            unpenalized(self, problem, runtime, &evidence, &mut summary)
+                .map_err(|error| in_table_terms(error, &prepared.frame))?
         };
-        summary
-            .separated_rows
-            .iter_mut()
-            .flatten()
-            .for_each(|row| *row = prepared.frame.row(*row - 1) + 1);
-        annotate::with_table(self, &prepared, &mut summary);
         annotate::with_prevalence(self, problem, &mut predictors[0], &mut summary)?;
-        annotate::with_odds_ratios(self, problem, &runtime, &mut summary)?;
-        let mut fit =
-            Fit { spec: self.without_watcher(), encoding: prepared.encoding, predictors, summary };
-        fit.summary.iia_test = self
-            .iia_test
-            .as_ref()
-            .map(|alternative| fit.independence_test(table, alternative, &runtime))
-            .transpose()?;
-        Ok(fit)
+        if !self.bare {
+            summary
+                .separated_rows
+                .iter_mut()
+                .flatten()
+                .for_each(|row| *row = prepared.frame.row(*row - 1) + 1);
+            annotate::with_table(self, prepared, &mut summary);
+            annotate::with_odds_ratios(self, problem, runtime, &mut summary)?;
+        }
+        Ok(Fit {
+            spec: self.without_watcher(),
+            encoding: prepared.encoding.clone(),
+            predictors,
+            summary,
+        })
     }
 
     /// Fits a libsvm file's labels on all its features. Any formula is ignored.
@@ -199,8 +228,11 @@ pub(crate) fn report(
     summary: &mut Summary,
 ) -> Result<Predictor> {
     let (observed, class) = (&problem.observed, label.map(|label| summary.classes[label].clone()));
-    solved.add_covariance(spec, problem)?;
     solved.add_correction(spec)?;
+    if spec.bare {
+        return Ok(solved.predictor);
+    }
+    solved.add_covariance(spec, problem)?;
     let (estimate, likelihood) = (&solved.estimate, solved.estimate.likelihood());
     let mut blanks = blank_terms(
         summary,

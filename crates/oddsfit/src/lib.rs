@@ -27,6 +27,8 @@ mod diagnosis;
 mod diagnostics;
 mod effects;
 mod error;
+mod evaluation;
+mod export;
 mod fitting;
 mod model;
 mod options;
@@ -36,8 +38,11 @@ mod predictions;
 mod predictor;
 mod prepare;
 mod problem;
+mod recalibration;
 mod render;
+mod report;
 mod response;
+mod saved;
 mod scoring;
 mod shrinkage;
 mod spec;
@@ -45,14 +50,21 @@ mod statistics;
 mod strata;
 mod summary;
 mod term_tests;
+mod threshold;
 mod unpenalized;
+mod validation;
 
 pub use choice::{Elasticity, Shares};
 pub use contrast::{Contrast, Contrasts, Ratio};
 pub use diagnostics::{Diagnostics, Inflation};
 pub use effects::{Effect, Effects};
 pub use error::{Error, Result};
-pub use model::{Fit, write_atomically};
+pub use evaluation::{
+    BinaryMeasures, ClassMeasures, Evaluation, HosmerLemeshow, Judge, Rows, SeveralMeasures, auc,
+};
+pub use export::{Dialect, Export, Query};
+pub use model::{Fit, Model};
+pub use oddsfit_core::metrics::{Confusion, Decile, Discrimination, Group};
 pub use oddsfit_core::{Convergence, Link, Solver, Status};
 #[cfg(feature = "arrow")]
 pub use oddsfit_data::read_arrow;
@@ -60,10 +72,15 @@ pub use oddsfit_data::{
     Column, Decimal, Labels, LevelOrder, Needs, ReadOptions, Source, Table, Twins, read_libsvm,
 };
 pub use oddsfit_kernels::{Progress, Runtime, Watcher};
-pub use options::{Ci, Correction, Covariance, CvRule, Family, Method, Penalty, Unit};
+pub use options::{Ci, Correction, Covariance, CvRule, Family, Method, Penalty, Unit, Validate};
 pub use predictions::Predictions;
+pub use recalibration::{Recalibration, Scaling};
+pub use report::{Plot, Report};
+pub use saved::{Saved, write_atomically};
 pub use spec::Spec;
 pub use summary::{
     CrossValidation, Dropped, ExactTest, Inferred, Interval, PseudoR2, Separation, Summary, Term,
     Test,
 };
+pub use threshold::Rule;
+pub use validation::{Validated, Validation};

@@ -1,18 +1,103 @@
-//! A fitted model, and its file.
+//! What every kind of model can do, and the fitted formula that is the usual kind.
 
-use std::path::Path;
+use std::io::Write;
 
-use oddsfit_data::Encoding;
+use oddsfit_data::{Contents, Encoding, Needs, Portion, Source, Table};
+use oddsfit_kernels::Runtime;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
+use crate::evaluation::{Evaluation, Target};
 use crate::options::Family;
+use crate::predictions::Predictions;
 use crate::predictor::Predictor;
 use crate::spec::Spec;
 use crate::summary::{Summary, Term};
 
-const FORMAT: &str = "oddsfit-model";
-const VERSION: u64 = 1;
+/// The bytes of a file that are predicted at once.
+pub(crate) const PART_BYTES: usize = 1 << 24;
+
+/// Something that gives probabilities for the rows of a table.
+pub trait Model: Sync {
+    /// The columns that prediction reads.
+    fn needs(&self) -> Needs;
+
+    /// The probabilities for each row of `table`, with 95% intervals if they are wanted.
+    fn predict_with(
+        &self,
+        table: &Table,
+        intervals: bool,
+        runtime: &Runtime,
+    ) -> Result<Predictions>;
+
+    /// The columns that a report or a choice of threshold reads.
+    fn report_needs(&self) -> Result<Needs> {
+        let mut needs = self.needs();
+        needs.add(self.target().needs()?);
+        Ok(needs)
+    }
+
+    /// The `needs` of a file in the format that this model reads: whole, or a part at a time if its
+    /// rows are to be `streamed` and do not depend on one another.
+    fn open<'a>(
+        &'a self,
+        source: &'a Source,
+        needs: &Needs,
+        streamed: bool,
+        runtime: &Runtime,
+    ) -> Result<Contents<'a>> {
+        let whole = if streamed { PART_BYTES } else { usize::MAX };
+        Ok(source.open(needs, Portion { whole, part: PART_BYTES }, runtime)?)
+    }
+
+    /// The `needs` of a whole file in the format that this model reads.
+    fn read(&self, source: &Source, needs: &Needs, runtime: &Runtime) -> Result<Table<'static>> {
+        Ok(self
+            .open(source, needs, false, runtime)?
+            .into_parts()
+            .next()
+            .expect("there is one table")?)
+    }
+
+    /// Writes the predictions for a file as CSV, a part at a time, after its columns in `keep`.
+    fn predict_file(
+        &self,
+        source: &Source,
+        keep: &[String],
+        intervals: bool,
+        runtime: &Runtime,
+        out: &mut dyn Write,
+    ) -> std::io::Result<()> {
+        for (index, table) in
+            self.open(source, &self.needs().keeping(keep), true, runtime)?.into_parts().enumerate()
+        {
+            let table = table.map_err(Error::from)?;
+            self.predict_with(&table, intervals, &runtime.unreported())?.write_csv(
+                &table,
+                keep,
+                index == 0,
+                runtime,
+                out,
+            )?;
+        }
+        Ok(())
+    }
+
+    #[doc(hidden)]
+    fn target(&self) -> Target;
+
+    /// The predictions with their log odds.
+    #[doc(hidden)]
+    fn predict_exactly(&self, table: &Table, runtime: &Runtime) -> Result<Predictions> {
+        self.predict_with(table, false, runtime)
+    }
+
+    /// Whether `evaluation` is of the rows that were fitted, as far as totals can tell.
+    #[doc(hidden)]
+    fn was_fitted_to(&self, _evaluation: &Evaluation) -> bool {
+        false
+    }
+}
 
 /// A fitted model. It prints as its table, and holds no training rows.
 #[derive(Clone, Serialize, Deserialize)]
@@ -22,12 +107,6 @@ pub struct Fit {
     /// One, or one for each label where those were fitted apart.
     pub(crate) predictors: Vec<Predictor>,
     pub(crate) summary: Summary,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Header {
-    format: String,
-    version: u64,
 }
 
 impl Fit {
@@ -56,62 +135,11 @@ impl Fit {
         self.encoding.takes_features()
     }
 
-    /// The text of its model file.
-    pub fn to_json(&self) -> String {
-        #[derive(Serialize)]
-        struct File<'a> {
-            #[serde(flatten)]
-            header: Header,
-            #[serde(flatten)]
-            fit: &'a Fit,
-        }
-        serde_json::to_string(&File {
-            header: Header { format: FORMAT.into(), version: VERSION },
-            fit: self,
-        })
-        .expect("every key is text")
-            + "\n"
-    }
-
-    /// The model in the text of a model file.
-    ///
-    /// ```
-    /// # use oddsfit::{Fit, Spec, Table};
-    /// let table = Table::new().numbers("y", vec![0.0, 1.0, 0.0, 1.0]).numbers("x", vec![1.0, 2.0, 3.0, 4.0]);
-    /// let fit = Spec::new("y ~ x").fit(&table)?;
-    /// let loaded = Fit::from_json(&fit.to_json())?;
-    /// assert_eq!(loaded.predict(&table)?.probabilities, fit.predict(&table)?.probabilities);
-    /// # Ok::<(), oddsfit::Error>(())
-    /// ```
-    pub fn from_json(text: &str) -> Result<Self> {
-        let damaged = |cause: &dyn std::fmt::Display| {
-            Error::ModelFile(format!(
-                "this is not a whole oddsfit model file ({cause}); copy it again, or refit and save it with `--output`"
-            ))
-        };
-        let parse_fault = |error: serde_json::Error| {
-            if error.is_eof() { damaged(&"it is truncated") } else { damaged(&error) }
-        };
-        let text = text.trim_start_matches('\u{feff}');
-        let header: Header = serde_json::from_str(text).map_err(parse_fault)?;
-        if header.format != FORMAT {
-            return Err(damaged(&format!("its format is `{}`", header.format)));
-        }
-        if header.version > VERSION {
-            return Err(Error::ModelFile(format!(
-                "this model has format version {}, but this oddsfit reads up to version {VERSION}; upgrade oddsfit",
-                header.version
-            )));
-        }
-        let fit: Self = serde_json::from_str(text).map_err(parse_fault)?;
-        fit.encoding.check().map_err(|error| damaged(&error))?;
-        if fit.is_consistent() { Ok(fit) } else { Err(damaged(&"its parts do not agree")) }
-    }
-
-    fn is_consistent(&self) -> bool {
+    pub(crate) fn is_consistent(&self) -> bool {
         let (summary, classes) = (&self.summary, self.summary.classes.len());
         let (predictors, scores, cuts) = match summary.family {
             _ if classes < 2
+                || self.encoding.check().is_err()
                 || summary.family != self.spec.chosen_family()
                 || self.spec.check().is_err() =>
             {
@@ -136,42 +164,4 @@ impl Fit {
         self.predictors.len() == predictors
             && self.predictors.iter().all(|predictor| predictor.fits(coefficients, scores, cuts))
     }
-
-    /// Writes the model file. An existing file is replaced whole, or not at all.
-    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        write_atomically(path.as_ref(), &mut |file| file.write_all(self.to_json().as_bytes()))
-    }
-
-    /// Reads a model file.
-    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let bytes =
-            std::fs::read(path).map_err(|source| Error::Io { path: path.into(), source })?;
-        Self::from_json(&String::from_utf8_lossy(&bytes))
-            .map_err(|error| Error::ModelFile(format!("{}: {error}", path.display())))
-    }
-}
-
-/// Writes beside `path` and then renames, so that a failure or a kill leaves any old file whole.
-pub fn write_atomically(
-    path: &Path,
-    write: &mut dyn FnMut(&mut dyn std::io::Write) -> std::io::Result<()>,
-) -> Result<()> {
-    let mut attempt = || {
-        let existing = std::fs::metadata(path).ok();
-        if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
-            // A device or a pipe must be written to, not replaced.
-            return write(&mut std::fs::File::create(path)?);
-        }
-        let target = std::fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-        let mut file = tempfile::Builder::new()
-            .make_in(target.parent().unwrap_or(&target), |name| std::fs::File::create_new(name))?;
-        existing
-            .map(|metadata| file.as_file().set_permissions(metadata.permissions()))
-            .transpose()?;
-        write(&mut file)?;
-        file.as_file().sync_all()?;
-        file.persist(&target).map(drop).map_err(std::io::Error::from)
-    };
-    attempt().map_err(|source| Error::io(path, source))
 }

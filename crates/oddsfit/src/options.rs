@@ -91,6 +91,16 @@ pub enum CvRule {
     OneStandardError,
 }
 
+/// How rows are resampled to measure a model honestly.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Validate {
+    /// Each row is predicted by a fit without its fold.
+    Cv,
+    /// The training rows' measures, less their optimism in bootstrap samples.
+    Bootstrap,
+}
+
 macro_rules! number_or_word {
     ($(#[$doc:meta])* $name:ident, $word:literal, $(#[$word_doc:meta])* $variant:ident) => {
         $(#[$doc])*

@@ -2,8 +2,12 @@
 
 use oddsfit_core::{Likelihood, Settings, Status};
 
+use oddsfit_data::Table;
+use oddsfit_kernels::Runtime;
+
 use crate::error::{Error, Result};
 use crate::fitting::blank_terms;
+use crate::model::Fit;
 use crate::options::{CvRule, Penalty};
 use crate::predictor::{Places, Predictor, value_of};
 use crate::prepare::Prepared;
@@ -54,17 +58,14 @@ fn folds(spec: &Spec, prepared: &Prepared) -> Result<(Vec<u32>, usize)> {
                 || Ok(((0..rows as u32).collect(), rows)),
                 |name| prepared.frame.groups(name),
             )?;
-            let mut order: Vec<usize> = (0..count).collect();
-            fastrand::Rng::with_seed(spec.seed.unwrap_or(0)).shuffle(&mut order);
-            if grouping.is_none() {
-                let classes = Vec::from_iter(0..problem.observed.width(rows));
-                order.sort_by_cached_key(|&row| problem.observed.class_of(row, &classes));
-            }
-            let (wanted, mut fold_of) = (spec.cv_folds.unwrap_or(10).min(count), vec![0; count]);
-            order
-                .into_iter()
-                .enumerate()
-                .for_each(|(turn, group)| fold_of[group] = (turn % wanted) as u32);
+            let (classes, wanted) = (
+                Vec::from_iter(0..problem.observed.width(rows)),
+                spec.cv_folds.unwrap_or(10).min(count),
+            );
+            let class_of = |row: usize| {
+                grouping.is_none().then(|| problem.observed.class_of(row, &classes)).flatten()
+            };
+            let fold_of = crate::validation::deal(count, class_of, wanted, spec.seed.unwrap_or(0));
             (groups.iter().map(|&group| fold_of[group as usize]).collect(), wanted)
         }
     };
@@ -170,4 +171,49 @@ pub(crate) fn fit(
     summary.objective = Some(fit.value / likelihood.data.total_weight());
     summary.convergence = fit.convergence;
     Ok(predictor)
+}
+
+/// Some coefficients, each per standard deviation of its column, at falling penalties.
+pub(crate) struct Path {
+    pub penalties: Vec<f64>,
+    pub terms: Vec<(String, Vec<f64>)>,
+}
+
+/// The path of the `most` coefficients that are largest in `fit`, on the `table` that it was fitted to.
+pub(crate) fn path(fit: &Fit, table: &Table, most: usize, runtime: &Runtime) -> Result<Path> {
+    let (spec, chosen) = (&fit.spec, fit.summary.penalty.unwrap_or(0.0));
+    let Prepared { problem, .. } =
+        Prepared::restricted(spec, table, runtime, Some((&fit.encoding, &|_| true)))?;
+    let (family, shrinkage) =
+        (crate::problem::family(spec, fit.summary.classes.len()), shrinkage(spec, &problem)?);
+    let likelihood = problem.likelihood(&problem.observed.outcome, &*family, runtime);
+    let settings = Settings { tolerance: 1e-6, ..spec.settings() };
+    let (greatest, least) =
+        (shrinkage.default_penalties(&likelihood, &settings)?[0].max(2.0 * chosen), chosen / 4.0);
+    let penalties: Vec<f64> =
+        (0..30).map(|step| greatest * (least / greatest).powf(f64::from(step) / 29.0)).collect();
+
+    let (spreads, coefficients, scores) =
+        (likelihood.spreads()?, &problem.columns.coefficients, family.scores());
+    let deviation = |at: usize| spreads[coefficients[at / scores].column].deviation;
+    let size = |at: &usize| (fit.predictors[0].estimates[*at] * deviation(*at)).abs();
+    let mut largest: Vec<usize> = (0..coefficients.len() * scores)
+        .filter(|at| coefficients[at / scores].term.is_some())
+        .collect();
+    largest.sort_by(|a, b| size(b).total_cmp(&size(a)));
+    largest.truncate(most);
+    let mut terms = blank_terms(&fit.summary, coefficients, scores, largest)
+        .into_iter()
+        .map(|(at, term)| (at, (term.full_name(), Vec::new())))
+        .collect::<Vec<_>>();
+    let (varying, penalty) = shrinkage.on(&likelihood)?;
+    varying.shrink(&penalty, &penalties, None, &settings, &mut |step| {
+        for (at, (_, values)) in &mut terms {
+            values.push(
+                step.at[coefficients[*at / scores].column * scores + *at % scores] * deviation(*at),
+            );
+        }
+        Ok(())
+    })?;
+    Ok(Path { penalties, terms: terms.into_iter().map(|term| term.1).collect() })
 }

@@ -1,16 +1,93 @@
 //! Probabilities and labels for new rows.
 
-use std::io::Write;
-
 use oddsfit_core::special::Z_95;
-use oddsfit_data::{Frame, Needs, Portion, Source, Table};
+use oddsfit_data::{Contents, Frame, Needs, Portion, Source, Table};
 use oddsfit_kernels::{Block, Runtime, Scratch};
 
 use crate::error::{Error, Result};
-use crate::model::Fit;
+use crate::evaluation::{Evaluation, Judged, Target};
+use crate::model::{Fit, Model, PART_BYTES};
 use crate::options::Family;
 use crate::predictions::{Decision, Predictions};
 use crate::scoring::Scorer;
+
+/// What is wanted beside the probabilities.
+#[derive(Clone, Copy, PartialEq)]
+enum Beside {
+    Nothing,
+    Intervals,
+    LogOdds,
+}
+
+impl Model for Fit {
+    fn needs(&self) -> Needs {
+        self.needs()
+    }
+
+    fn predict_with(
+        &self,
+        table: &Table,
+        intervals: bool,
+        runtime: &Runtime,
+    ) -> Result<Predictions> {
+        self.predict_with(table, intervals, runtime)
+    }
+
+    fn open<'a>(
+        &'a self,
+        source: &'a Source,
+        needs: &Needs,
+        streamed: bool,
+        runtime: &Runtime,
+    ) -> Result<Contents<'a>> {
+        if self.takes_libsvm() {
+            return Ok(Contents::Whole(oddsfit_data::read_libsvm(source, runtime)?));
+        }
+        // A stratum's rows may be anywhere in the file, and their probabilities depend on one another.
+        let whole = if streamed && self.summary.family != Family::Conditional {
+            PART_BYTES
+        } else {
+            usize::MAX
+        };
+        Ok(source.open(needs, Portion { whole, part: PART_BYTES }, runtime)?)
+    }
+
+    fn report_needs(&self) -> Result<Needs> {
+        self.fitted_needs()
+    }
+
+    fn target(&self) -> Target {
+        Target { spec: self.spec.clone(), classes: self.summary.classes.clone() }
+    }
+
+    fn predict_exactly(&self, table: &Table, runtime: &Runtime) -> Result<Predictions> {
+        self.predict_frame(
+            &Frame::complete(table, &self.needs().named)?.0,
+            Beside::LogOdds,
+            runtime,
+        )
+    }
+
+    fn was_fitted_to(&self, evaluation: &Evaluation) -> bool {
+        let (summary, same) = (&self.summary, |own: f64, other: f64| {
+            (own - other).abs() <= 1e-7 * own.abs().max(1.0)
+        });
+        // Only then is the loss of the predictions the one that was minimized.
+        let plain =
+            matches!(summary.family, Family::Binary | Family::Multinomial | Family::Ordinal)
+                && same(evaluation.n, evaluation.observations)
+                && self.predictors[0].corrected.is_none()
+                && summary.prevalence.or(self.spec.label_smoothing).is_none();
+        same(summary.n, evaluation.observations)
+            && summary
+                .events
+                .zip(evaluation.binary.as_ref())
+                .is_none_or(|(events, found)| same(events, found.events))
+            && evaluation
+                .log_loss
+                .is_none_or(|loss| !plain || same(-summary.log_likelihood, loss * evaluation.n))
+    }
+}
 
 impl Fit {
     /// The columns that prediction reads.
@@ -33,11 +110,33 @@ impl Fit {
         intervals: bool,
         runtime: &Runtime,
     ) -> Result<Predictions> {
-        let (frame, family) = (Frame::complete(table, &self.needs().named)?.0, self.summary.family);
+        let beside = if intervals { Beside::Intervals } else { Beside::Nothing };
+        self.predict_frame(&Frame::complete(table, &self.needs().named)?.0, beside, runtime)
+    }
+
+    /// The predictions for the rows of `frame` beside their outcomes.
+    pub(crate) fn judged_on(&self, frame: &Frame, runtime: &Runtime) -> Result<Judged> {
+        Judged::new(
+            &self.target(),
+            frame.table(),
+            &self.predict_frame(frame, Beside::LogOdds, runtime)?,
+        )
+    }
+
+    /// One result for each row of the frame's table, which is NaN outside the frame.
+    fn predict_frame(
+        &self,
+        frame: &Frame,
+        beside: Beside,
+        runtime: &Runtime,
+    ) -> Result<Predictions> {
+        let (family, intervals) = (self.summary.family, beside == Beside::Intervals);
+        let log_odds =
+            beside == Beside::LogOdds && matches!(family, Family::Binary | Family::Multilabel);
         if intervals {
             self.require_errors("intervals for predictions", family != Family::Conditional)?;
         }
-        let by_predictor = Scorer::each(self, &frame, runtime, |scorer| {
+        let by_predictor = Scorer::each(self, frame, runtime, |scorer| {
             let covariance = scorer
                 .predictor
                 .covariance
@@ -46,6 +145,11 @@ impl Fit {
                 .map(|triangle| scorer.places.scatter_triangle(triangle));
             let blocks = scorer.by_block(runtime, |block| match &covariance {
                 _ if family == Family::Conditional => vec![scorer.scores(block)],
+                None if log_odds => {
+                    let scores = scorer.scores(block);
+                    let odds = scorer.log_odds(&scores);
+                    vec![scorer.probabilities(scores, block.count()), odds]
+                }
                 None => vec![scorer.probabilities(scorer.scores(block), block.count())],
                 Some(covariance) => with_bounds(scorer, block, covariance),
             })?;
@@ -62,7 +166,9 @@ impl Fit {
             };
             Ok((0..scorer.outputs())
                 .map(|output| {
-                    (0..if intervals { 3 } else { 1 }).map(|kind| gather(output, kind)).collect()
+                    (0..if intervals { 3 } else { 1 + usize::from(log_odds) })
+                        .map(|kind| gather(output, kind))
+                        .collect()
                 })
                 .collect::<Vec<Vec<Vec<f64>>>>())
         })?;
@@ -75,58 +181,25 @@ impl Fit {
         outputs.sort_by_key(|output| output.0);
         let mut favourites = Vec::new();
         if family == Family::Conditional {
-            favourites = self.share_within_strata(&frame, &mut outputs[0].1[0])?;
+            favourites = self.share_within_strata(frame, &mut outputs[0].1[0])?;
         }
-        let spread = |values: Vec<f64>| {
-            let mut all = vec![f64::NAN; table.rows()];
-            values.into_iter().enumerate().for_each(|(place, value)| all[frame.row(place)] = value);
-            all
-        };
+
         let classes = outputs.iter().map(|output| self.summary.classes[output.0].clone()).collect();
         let other = self.summary.classes[0].clone();
         let decision = match family {
-            Family::Binary => Decision::Threshold(0.5, other),
+            Family::Binary => Decision::Threshold(self.threshold(), other),
             Family::Conditional => Decision::Favourites(favourites, other),
             Family::Multilabel => Decision::EachLabel,
             _ => Decision::Likeliest,
         };
         let mut predictions = Predictions::new(classes, Vec::new(), decision);
         for (_, columns) in outputs {
-            let mut columns = columns.into_iter().map(spread);
+            let mut columns = columns.into_iter().map(|values| frame.spread(values));
             predictions.probabilities.extend(columns.next());
+            predictions.log_odds.extend(log_odds.then(|| columns.next()).flatten());
             predictions.intervals.extend(columns.next().zip(columns.next()).map(<[_; 2]>::from));
         }
         Ok(predictions)
-    }
-
-    /// Writes the predictions for a file as CSV, a part at a time, after its columns in `keep`.
-    pub fn predict_file(
-        &self,
-        source: &Source,
-        keep: &[String],
-        intervals: bool,
-        runtime: &Runtime,
-        out: &mut dyn Write,
-    ) -> std::io::Result<()> {
-        // A stratum's rows may be anywhere in the file, and their probabilities depend on one another.
-        let whole = if self.summary.family == Family::Conditional { usize::MAX } else { 1 << 24 };
-        let contents = match self.takes_libsvm() {
-            true => oddsfit_data::read_libsvm(source, runtime).map(oddsfit_data::Contents::Whole),
-            false => {
-                source.open(&self.needs().keeping(keep), Portion { whole, part: 1 << 24 }, runtime)
-            }
-        };
-        for (index, table) in contents.map_err(Error::from)?.into_parts().enumerate() {
-            let table = table.map_err(Error::from)?;
-            self.predict_with(&table, intervals, &runtime.unreported())?.write_csv(
-                &table,
-                keep,
-                index == 0,
-                runtime,
-                out,
-            )?;
-        }
-        Ok(())
     }
 
     /// Turns scores into each row's chance of being the one chosen from its stratum. Returns, for

@@ -138,7 +138,7 @@ impl Predictions {
             kept.iter().for_each(|column| sheet.text(&column.text(row)));
             columns.iter().for_each(|column| sheet.number(column.1[row]));
             sheet.text(&self.label(row).unwrap_or_default());
-            self.details.iter().for_each(|detail| sheet.text(&detail.1.text(row)));
+            self.details.iter().for_each(|detail| sheet.value(&detail.1, row));
         })
     }
 }

@@ -74,11 +74,7 @@ pub(crate) fn non_negative(frame: &Frame, expr: &Expr, what: &str) -> Result<Vec
 impl Observed {
     pub fn new(spec: &Spec, response: &Response, frame: &Frame) -> Result<Self> {
         let names: Vec<String> = response.parts().iter().map(Expr::label).collect();
-        let name = if let [one] = &names[..] {
-            one.clone()
-        } else {
-            format!("cbind({})", names.join(", "))
-        };
+        let name = response.label();
         let observed = |classes, outcome| Self {
             name: name.clone(),
             classes,
@@ -176,7 +172,11 @@ fn at_least_two(name: &str, labels: &Labels) -> Result<Vec<usize>> {
 }
 
 /// The other label and the modelled one, and whether each row has the modelled one.
-fn two_labels(spec: &Spec, expr: &Expr, frame: &Frame) -> Result<(Vec<String>, Vec<u8>)> {
+pub(crate) fn two_labels(
+    spec: &Spec,
+    expr: &Expr,
+    frame: &Frame,
+) -> Result<(Vec<String>, Vec<u8>)> {
     let (name, labels) = (expr.label(), frame.labels(expr)?);
     let present = at_least_two(&name, &labels)?;
     if present.len() > 2 {

@@ -110,6 +110,16 @@ impl<'a> Scorer<'a> {
         scores
     }
 
+    /// The log odds of yes-or-no `scores`, which keep their digits where a probability rounds to 1.
+    pub fn log_odds(&self, scores: &[f64]) -> Vec<f64> {
+        if self.link == Link::Logit {
+            return scores.to_vec();
+        }
+        let mut tails = Tails::default();
+        self.link.fill(&mut tails, scores);
+        tails.log_lower.iter().zip(&tails.log_upper).map(|(lower, upper)| lower - upper).collect()
+    }
+
     /// The distribution at cut point `cut` less each score. Cut points 0 and `classes` are infinite.
     fn at_cut(&self, cut: usize, scores: &[f64]) -> [Vec<f64>; 3] {
         match cut.checked_sub(1).and_then(|cut| self.split().1.get(cut)) {

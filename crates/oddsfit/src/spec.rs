@@ -8,7 +8,10 @@ use oddsfit_kernels::{Runtime, Watcher};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, refuse};
-use crate::options::{Ci, Correction, Covariance, CvRule, Family, Method, Penalty, Unit, word};
+use crate::options::{
+    Ci, Correction, Covariance, CvRule, Family, Method, Penalty, Unit, Validate, word,
+};
+use crate::threshold::Rule;
 
 /// Declares each option once: its field, its name when deserialized, and its builder method.
 macro_rules! options {
@@ -33,6 +36,12 @@ macro_rules! options {
             $(#[serde(skip_serializing_if = "Option::is_none")] pub(crate) $name: Option<$kept>,)*
             #[serde(skip)]
             watcher: Option<Watcher>,
+            /// Columns that `.` leaves out although no option names them.
+            #[serde(skip)]
+            withheld: Vec<String>,
+            /// Whether only predictions are wanted, and no errors, tests or diagnosis.
+            #[serde(skip)]
+            pub(crate) bare: bool,
         }
 
         impl Spec {
@@ -110,6 +119,20 @@ options! {
     cv_rule: CvRule => CvRule,
     /// The share of each multinomial target that is spread over all classes.
     label_smoothing: f64 => f64,
+    /// Measures the model on resampled rows, with the whole fit repeated in each resample.
+    validate: Validate => Validate,
+    /// The number of bootstrap samples. The default is 200.
+    resamples: usize => usize,
+    /// The least probability that is labelled positive. The default is one half.
+    threshold: f64 => f64,
+    /// The cost of a false alarm, which with that of a miss sets the threshold.
+    cost_false_alarm: f64 => f64,
+    /// The cost of a miss.
+    cost_miss: f64 => f64,
+    /// Sets the highest threshold that finds this share of the events.
+    recall: f64 => f64,
+    /// Sets the threshold that finds the most events while this share of its calls is right.
+    precision: f64 => f64,
     /// How the optimum is found. All solvers reach the same one.
     solver: Solver => Solver,
     /// The most threads to use. The default is one a core.
@@ -168,8 +191,26 @@ impl Spec {
         ]
         .into_iter()
         .flatten()
+        .chain(&self.withheld)
         .cloned()
         .collect()
+    }
+
+    /// The same procedure for predictions alone, with `column` in place of any weights.
+    pub(crate) fn reweighted(&self, column: &str) -> Self {
+        let mut spec = Self { bare: true, ..self.without_watcher() };
+        let weights = if spec.sampling_weights.is_some() {
+            &mut spec.sampling_weights
+        } else {
+            &mut spec.weights
+        };
+        spec.withheld.extend(weights.replace(column.into()));
+        spec
+    }
+
+    pub(crate) fn rule(&self) -> Rule {
+        let Self { threshold, cost_false_alarm, cost_miss, recall, precision, .. } = *self;
+        Rule { threshold, cost_false_alarm, cost_miss, recall, precision }
     }
 
     pub(crate) fn chosen_family(&self) -> Family {
@@ -326,9 +367,20 @@ impl Spec {
             "`--l1-ratio` and `--penalty-factors` shape a penalty; give `--penalty` too",
         )?;
         refuse(
-            !cv && (self.penalties.is_some() || self.cv_folds.is_some() || self.cv_rule.is_some()),
-            "`--penalties`, `--cv-folds` and `--cv-rule` go with `--penalty cv`",
+            !cv && (self.penalties.is_some() || self.cv_rule.is_some()),
+            "`--penalties` and `--cv-rule` go with `--penalty cv`",
         )?;
+        refuse(
+            !cv && self.cv_folds.is_some() && self.validate != Some(Validate::Cv),
+            "`--cv-folds` goes with `--penalty cv` or `--validate cv`",
+        )?;
+        refuse(
+            self.resamples.is_some_and(|count| {
+                !(1..=1_000_000).contains(&count) || self.validate != Some(Validate::Bootstrap)
+            }),
+            "`--resamples` is the number of samples for `--validate bootstrap`, from 1 to 1,000,000",
+        )?;
+        self.rule().check(family)?;
         refuse(
             shrunk && !matches!(method, Method::Auto | Method::Mle),
             "a penalty is a method of its own; drop `--method` or `--penalty`",

@@ -51,7 +51,7 @@ impl<'de> Deserialize<'de> for Interval {
 }
 
 /// Writes a count that is whole without a fraction.
-fn count<S: Serializer>(value: &f64, serializer: S) -> Result<S::Ok, S::Error> {
+pub(crate) fn count<S: Serializer>(value: &f64, serializer: S) -> Result<S::Ok, S::Error> {
     if value.fract() == 0.0 && value.abs() < 1e15 {
         serializer.serialize_i64(*value as i64)
     } else {
@@ -375,4 +375,10 @@ summary!({
     n_nonzero: usize,
     /// How the penalty was chosen.
     cv: CrossValidation,
+    /// The least probability that is labelled positive, if it was chosen.
+    threshold: f64,
+    /// How it was chosen, as a clause.
+    threshold_reason: String,
+    /// How the model should do on new rows.
+    validation: crate::Validation,
 });

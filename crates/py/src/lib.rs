@@ -4,6 +4,7 @@ mod arrays;
 mod call;
 mod fit;
 mod matrix;
+mod model;
 mod table;
 
 use pyo3::prelude::*;
@@ -18,7 +19,13 @@ fn command(py: Python, arguments: Vec<std::ffi::OsString>) -> u8 {
 fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add("OddsfitError", module.py().get_type::<call::OddsfitError>())?;
-    module.add_class::<fit::Fit>()?;
+    module.add_class::<model::Model>()?;
+    module.add_class::<model::Report>()?;
+    module.add_function(wrap_pyfunction!(fit::fit, module)?)?;
+    module.add_function(wrap_pyfunction!(fit::evaluate, module)?)?;
+    module.add_function(wrap_pyfunction!(fit::recalibrate, module)?)?;
+    module.add_function(wrap_pyfunction!(fit::auc, module)?)?;
+
     module.add_class::<arrays::Problem>()?;
     module.add_function(wrap_pyfunction!(command, module)?)?;
     module.add_function(wrap_pyfunction!(matrix::predict, module)?)

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use arrow_array::ffi_stream::RecordBatchStreamReader;
 use numpy::PyReadonlyArray1;
-use oddsfit::{Column, Labels, LevelOrder, Needs, Runtime, Source, Table, Watcher};
+use oddsfit::{Column, Labels, LevelOrder, Needs, Runtime, Source, Table};
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
@@ -50,29 +50,36 @@ fn stream(capsule: &Bound<PyCapsule>) -> PyResult<RecordBatchStreamReader> {
         .map_err(|error| OddsfitError::new_err(format!("the Arrow stream cannot be read: {error}")))
 }
 
+/// Reads a file of any tabular format.
+pub(crate) fn read(
+    source: &Source,
+    needs: &Needs,
+    runtime: &Runtime,
+) -> oddsfit::Result<Table<'static>> {
+    Ok(source.read(needs, runtime)?)
+}
+
 /// Runs `work` on the table in `data`: a path with reading options, an Arrow stream's capsule, or
 /// a frame that converts the columns it is asked for.
 pub(crate) fn with_table<T: Send>(
     data: &Bound<PyAny>,
     needs: &Needs,
-    libsvm: bool,
+    read: impl FnOnce(&Source, &Needs, &Runtime) -> oddsfit::Result<Table<'static>> + Send,
     threads: Option<usize>,
-    work: impl FnOnce(&Table, Watcher) -> oddsfit::Result<T> + Send,
+    work: impl FnOnce(&Table, &Runtime) -> oddsfit::Result<T> + Send,
 ) -> PyResult<T> {
+    let runtime = |watcher| Runtime::new(threads, Some(watcher));
     if let Some(source) = source(data)? {
         return detached(data.py(), |watcher| {
-            let runtime = Runtime::new(threads, Some(watcher.clone()));
-            let table = if libsvm {
-                oddsfit::read_libsvm(&source, &runtime)
-            } else {
-                source.read(needs, &runtime)
-            };
-            work(&table?, watcher)
+            let runtime = runtime(watcher);
+            work(&read(&source, needs, &runtime)?, &runtime)
         });
     }
     if let Ok(capsule) = data.cast::<PyCapsule>() {
         let stream = stream(capsule)?;
-        return detached(data.py(), |watcher| work(&oddsfit::read_arrow(stream, needs)?, watcher));
+        return detached(data.py(), |watcher| {
+            work(&oddsfit::read_arrow(stream, needs)?, &runtime(watcher))
+        });
     }
     let names: Vec<String> = data.getattr("names")?.extract()?;
     let convert = |(at, needed): (usize, bool)| {
@@ -85,5 +92,5 @@ pub(crate) fn with_table<T: Send>(
         table =
             table.with(name, given.as_ref().map_or_else(|| Ok(Column::unread()), Given::column)?);
     }
-    detached(data.py(), |watcher| work(&table, watcher))
+    detached(data.py(), |watcher| work(&table, &runtime(watcher)))
 }

@@ -102,6 +102,18 @@ impl Family for Binary {
         work: &mut Work,
         information: &mut Information,
     ) {
+        if self.labels == 1 {
+            let counted = |(&curvature, &weight): (&f64, &f64)| {
+                if weight > 0.0 { curvature } else { f64::INFINITY }
+            };
+            let least = work
+                .curvatures
+                .iter()
+                .zip(&work.weights)
+                .map(counted)
+                .fold(f64::INFINITY, |least, own| if own < least { own } else { least });
+            information.add_rows((work.chi_square(), least));
+        }
         for (label, curvatures) in work.curvatures.chunks_exact(rows.count()).enumerate() {
             block.add_gram(
                 curvatures,

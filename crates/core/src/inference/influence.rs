@@ -8,18 +8,15 @@ use crate::family::{Curvature, Work};
 impl Estimate<'_> {
     /// Σ slope²/curvature, which for a binary model is Pearson's χ².
     pub fn pearson_chi_square(&self) -> Result<f64> {
-        let likelihood = self.likelihood();
-        let absorb = |total: &mut f64, _: &Rows, work: &mut Work| *total += work.chi_square();
-        Ok(likelihood
-            .sweep(
-                self.parameters(),
-                Curvature::Expected,
-                likelihood.plan(0),
-                || 0.0,
-                absorb,
-                |total, more| *total += more,
-            )?
-            .extra)
+        let known = self
+            .point
+            .root()
+            .filter(|_| self.point.exact && self.likelihood().family.has_one_curvature())
+            .and_then(|root| root.of_rows);
+        known.map_or_else(
+            || Ok(self.likelihood().chi_square(self.parameters(), Curvature::Expected)?.extra),
+            |rows| Ok(rows.0),
+        )
     }
 
     /// The diagonal of the hat matrix, a block at a time, for a model with one score.

@@ -5,9 +5,8 @@ use faer::Mat;
 use super::newton::{Request, Restricted, minimize};
 use super::quadratic::Problem;
 use super::{Penalty, Shrunk, Visit};
-use crate::dataset::Rows;
 use crate::error::Result;
-use crate::family::{Curvature, Work};
+use crate::family::Curvature;
 use crate::likelihood::{Likelihood, Totals};
 use crate::solver::Settings;
 
@@ -24,21 +23,10 @@ impl Restricted for Tall<'_> {
         let likelihood = self.likelihood;
         let last = match self.last.take() {
             Some(last) if last.0 == at => last,
-            _ => {
-                let absorb =
-                    |total: &mut f64, _: &Rows, work: &mut Work| *total += work.chi_square();
-                (
-                    at.to_vec(),
-                    likelihood.sweep(
-                        &likelihood.frame.lift(at),
-                        Curvature::Observed,
-                        likelihood.plan(0),
-                        || 0.0,
-                        absorb,
-                        |total, more| *total += more,
-                    )?,
-                )
-            }
+            _ => (
+                at.to_vec(),
+                likelihood.chi_square(&likelihood.frame.lift(at), Curvature::Observed)?,
+            ),
         };
         Ok(self.last.insert(last).1.loss)
     }

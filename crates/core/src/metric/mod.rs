@@ -61,6 +61,8 @@ impl Metric {
 pub(crate) struct Root {
     pub frame: Arc<Frame>,
     pub factor: Cholesky,
+    /// What the same pass found of the rows: see `Information`.
+    pub of_rows: Option<(f64, f64)>,
 }
 
 impl Root {

@@ -2,6 +2,7 @@
 
 mod basis;
 mod build;
+mod score;
 mod spline;
 mod variable;
 mod words;
@@ -191,6 +192,39 @@ impl Encoding {
         let mut seen = HashSet::default();
         needs.named.retain(|name| seen.insert(name.clone()));
         needs
+    }
+
+    /// The rows of `frame` whose levels were all fitted.
+    pub fn known_rows<'a>(&self, frame: Frame<'a>) -> Result<Frame<'a>> {
+        let mut known = vec![true; frame.count()];
+        for variable in &self.variables {
+            let Some(levels) = variable.levels() else { continue };
+            let (labels, levels) = (frame.labels(&variable.source)?, HashSet::from_iter(levels));
+            let fitted: Vec<bool> =
+                labels.levels.iter().map(|level| levels.contains(level)).collect();
+            known
+                .iter_mut()
+                .zip(labels.codes())
+                .for_each(|(known, &code)| *known &= fitted[code as usize]);
+        }
+        Ok(frame.select((0..known.len()).filter(|&place| known[place])))
+    }
+
+    /// The names of the variables that interact, or that share a column with another.
+    pub fn entangled_variables(&self) -> Vec<&str> {
+        let mut readers: HashMap<String, Vec<usize>> = HashMap::default();
+        for (at, variable) in self.variables.iter().enumerate() {
+            let mut names = Vec::new();
+            variable.source.collect_names(&mut names);
+            names.into_iter().for_each(|name| readers.entry(name).or_default().push(at));
+        }
+        let groups = readers.values().chain(self.terms.iter().map(|term| &term.variables));
+        let entangled: HashSet<usize> = groups
+            .filter(|group| group.iter().any(|&at| at != group[0]))
+            .flatten()
+            .copied()
+            .collect();
+        entangled.into_iter().map(|at| self.variables[at].name.as_str()).collect()
     }
 
     /// Whether its one variable is a sparse matrix, as that of a libsvm file is.

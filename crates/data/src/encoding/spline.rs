@@ -45,10 +45,11 @@ fn reflect(mirrors: &[Vec<f64>], values: &mut [f64]) {
     }
 }
 
-pub(super) fn columns(knots: &[f64], x: &[f64]) -> Vec<Vec<f64>> {
+/// The B-splines on `knots`, and the reflections that make them natural.
+fn natural(knots: &[f64]) -> (BSplines, Vec<Vec<f64>>) {
     let (low, high) = (knots[0], knots[knots.len() - 1]);
     let splines = BSplines { knots: [&[low; 3], knots, &[high; 3]].concat() };
-    let (mut mirrors, mut values, mut slopes) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut mirrors, mut values) = (Vec::new(), Vec::new());
     for (first, boundary) in [low, high].into_iter().enumerate() {
         splines.at(boundary, 2, &mut values);
         reflect(&mirrors, &mut values);
@@ -61,6 +62,33 @@ pub(super) fn columns(knots: &[f64], x: &[f64]) -> Vec<Vec<f64>> {
                 .collect(),
         );
     }
+    (splines, mirrors)
+}
+
+/// For the line below the knots, each span between them and the line above, every column's
+/// coefficients in powers of the distance from the nearest knot at or below, or else the first.
+pub(super) fn pieces(knots: &[f64]) -> Vec<Vec<Vec<f64>>> {
+    let (splines, mirrors) = natural(knots);
+    let piece = |at: usize| {
+        let (degree, mut values) = (if at == 0 || at == knots.len() { 1 } else { 3 }, Vec::new());
+        let mut columns = vec![Vec::new(); knots.len() - 1];
+        for (derivative, factorial) in [1.0, 1.0, 2.0, 6.0].into_iter().enumerate().take(degree + 1)
+        {
+            splines.at(knots[at.max(1) - 1], derivative, &mut values);
+            reflect(&mirrors, &mut values);
+            columns
+                .iter_mut()
+                .zip(&values[2..])
+                .for_each(|(column, value)| column.push(value / factorial));
+        }
+        columns
+    };
+    (0..=knots.len()).map(piece).collect()
+}
+
+pub(super) fn columns(knots: &[f64], x: &[f64]) -> Vec<Vec<f64>> {
+    let (low, high, (splines, mirrors)) = (knots[0], knots[knots.len() - 1], natural(knots));
+    let (mut values, mut slopes) = (Vec::new(), Vec::new());
     let mut columns = vec![Vec::with_capacity(x.len()); knots.len() - 1];
     for &x in x {
         let nearest = x.clamp(low, high);

@@ -182,6 +182,14 @@ impl Variable {
         names.iter().any(|own| own == name)
     }
 
+    /// Whether it is some function of its columns other than a straight line or their levels.
+    pub fn is_transformed(&self) -> bool {
+        match self.kind {
+            Kind::Basis(Basis::Polynomial { .. } | Basis::Spline { .. }) => true,
+            _ => !self.is_sparse() && !matches!(self.source, Expr::Name(_)),
+        }
+    }
+
     /// Whether it is a bag of words or a sparse matrix.
     pub fn is_sparse(&self) -> bool {
         matches!(self.kind, Kind::Words(_) | Kind::Features(_))

@@ -23,6 +23,25 @@ pub enum Response {
 }
 
 impl Response {
+    fn of(left: Expr) -> Self {
+        match left {
+            Expr::Call(function, parts) if function == "cbind" => {
+                Self::Bound(parts.into_iter().map(|part| part.1).collect())
+            }
+            outcome => Self::Single(outcome),
+        }
+    }
+
+    /// Its name in a table or a message.
+    pub fn label(&self) -> String {
+        match self.parts() {
+            [only] => only.label(),
+            parts => {
+                format!("cbind({})", parts.iter().map(Expr::label).collect::<Vec<_>>().join(", "))
+            }
+        }
+    }
+
     /// The expressions that it is made of.
     pub fn parts(&self) -> &[Expr] {
         match self {
@@ -67,6 +86,17 @@ impl Formula {
         let mut needs = Needs { everything: has_dot(&right), ..Needs::default() };
         [left, right].iter().for_each(|side| side.collect_names(&mut needs.named));
         Ok(needs)
+    }
+
+    /// The outcome of the formula in `text`.
+    pub fn response(text: &str) -> Result<Response> {
+        Ok(Response::of(parse::formula(text)?.0))
+    }
+
+    /// Its terms, if none is an interaction or an offset.
+    pub fn main_effects(&self) -> Option<Vec<Expr>> {
+        let main = |term: &Vec<usize>| (term.len() == 1).then(|| self.variables[term[0]].0.clone());
+        self.terms.iter().map(main).collect::<Option<_>>().filter(|_| self.offsets.is_empty())
     }
 
     /// Expands the formula in `text`. Its `.` leaves out the outcome, offsets and the `reserved` columns.
@@ -120,14 +150,8 @@ impl Formula {
             variables.push((expr, !named));
         }
         terms.iter_mut().flatten().for_each(|variable| *variable = places[*variable].unwrap_or(0));
-        let response = match left {
-            Expr::Call(function, parts) if function == "cbind" => {
-                Response::Bound(parts.into_iter().map(|part| part.1).collect())
-            }
-            outcome => Response::Single(outcome),
-        };
         Ok(Self {
-            response,
+            response: Response::of(left),
             offsets: expansion.offsets,
             intercept: expansion.intercept,
             variables,

@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 
 use foldhash::HashMap;
-use oddsfit_kernels::Runtime;
+use oddsfit_kernels::{Decimals, Runtime};
 
 use super::records::{Cursor, OPEN_QUOTE};
 use super::{ReadOptions, Source};
@@ -66,7 +66,11 @@ pub(super) fn parse_all<'a>(
             edges.push(edge.at.min(body.text.len()));
         }
         let parse = |start: usize, stop: usize| {
-            parse_chunk(Cursor::new(body.text, body.delimiter, start), stop, modes, &source.options)
+            let cursor = Cursor::new(body.text, body.delimiter, start);
+            Decimals::with(
+                #[inline(always)]
+                |decimals| parse_chunk(cursor, stop, modes, decimals, &source.options),
+            )
         };
         let mut chunks = Vec::new();
         for (guess, stop) in runtime
@@ -94,15 +98,17 @@ pub(super) fn parse_all<'a>(
     Ok(Cursor { at: at.min(body.text.len()), lines, ..body })
 }
 
+#[inline(always)]
 fn parse_chunk<'a>(
     mut cursor: Cursor<'a>,
     stop: usize,
     modes: &[Mode],
+    decimals: Decimals,
     options: &ReadOptions,
 ) -> Chunk<'a> {
-    let expected = memchr::memchr_iter(b'\n', &cursor.text[cursor.at.min(stop)..stop])
-        .count()
-        .min(stop.saturating_sub(cursor.at) / modes.len().max(1));
+    let (own, sampled) = (&cursor.text[cursor.at.min(stop)..stop], 16);
+    let lines = memchr::memchr_iter(b'\n', &own[..own.len() / sampled]).count();
+    let expected = ((lines + 1) * (sampled + 1)).min(own.len() / modes.len().max(1));
     let part = |mode: &Mode| match *mode {
         Mode::Skip => Part::Nothing,
         Mode::Numbers(decimal) => Part::Numbers(Vec::with_capacity(expected + 1), decimal),
@@ -129,7 +135,9 @@ fn parse_chunk<'a>(
         if chunk.runs.last().is_none_or(|&(row, first)| first + chunk.rows - row != line) {
             chunk.runs.push((chunk.rows, line));
         }
-        if let Err(problem) = parse_row(&mut cursor, &mut chunk.parts, direct, options) {
+        if let Err(problem) =
+            parse_row(&mut cursor, &mut chunk.parts, direct.then_some(decimals), options)
+        {
             (cursor, chunk.fault) = (row_start, Some(problem));
             break;
         }
@@ -143,7 +151,7 @@ fn parse_chunk<'a>(
 fn parse_row<'a>(
     cursor: &mut Cursor<'a>,
     parts: &mut [Part<'a>],
-    direct: bool,
+    direct: Option<Decimals>,
     options: &ReadOptions,
 ) -> std::result::Result<(), String> {
     let (width, mut more) = (parts.len(), true);
@@ -159,9 +167,12 @@ fn parse_row<'a>(
         }
         // A run of plain numbers needs nothing of the cursor but its place.
         let (text, delimiter, mut at) = (cursor.text, cursor.delimiter, cursor.at);
-        for part in parts[column..width - 1].iter_mut().filter(|_| direct) {
-            let Part::Numbers(numbers, Some(Decimal::Point)) = part else { break };
-            let number = text.get(at..).and_then(|rest| leading_number(rest, delimiter));
+        for part in parts[column..width - 1].iter_mut() {
+            let (Part::Numbers(numbers, Some(Decimal::Point)), Some(decimals)) = (part, direct)
+            else {
+                break;
+            };
+            let number = leading_number(&text[at.min(text.len())..], decimals);
             let Some((value, length)) =
                 number.filter(|number| text.get(at + number.1) == Some(&delimiter))
             else {
@@ -172,8 +183,8 @@ fn parse_row<'a>(
         }
         let part = &mut parts[column];
         (cursor.at, column) = (at, column + 1);
-        if let (Part::Numbers(numbers, Some(Decimal::Point)), true) = (&mut *part, direct)
-            && let Some((value, length)) = leading_number(&text[at.min(text.len())..], b'\n')
+        if let (Part::Numbers(numbers, Some(Decimal::Point)), Some(decimals)) = (&mut *part, direct)
+            && let Some((value, length)) = leading_number(&text[at.min(text.len())..], decimals)
             && cursor.ends_at(cursor.at + length)
         {
             numbers.push(value);

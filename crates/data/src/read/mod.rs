@@ -76,6 +76,13 @@ impl Needs {
         self
     }
 
+    /// Adds the needs of another job on the same table.
+    pub fn add(&mut self, other: Self) {
+        self.named.extend(other.named);
+        self.as_text.extend(other.as_text);
+        self.everything |= other.everything;
+    }
+
     /// Whether each of `names` is needed.
     pub fn selects(&self, names: &[String]) -> Vec<bool> {
         let mut wanted = matches(&self.named, names);

@@ -130,7 +130,9 @@ impl<'a> Cursor<'a> {
     /// Moves past the next line if it holds nothing but separators, spaces and empty quotes.
     #[inline]
     pub fn skip_blank(&mut self) -> bool {
-        if self.text[self.at].is_ascii_alphanumeric() {
+        if self.text[self.at].is_ascii_alphanumeric()
+            | (self.text[self.at] == b'-' && self.delimiter != b'-')
+        {
             return false;
         }
         let mut ahead = *self;

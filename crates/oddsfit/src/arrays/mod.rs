@@ -163,7 +163,7 @@ pub struct Problem<'a> {
     names: Option<(Vec<String>, Vec<String>)>,
 }
 
-fn check(
+pub(crate) fn check(
     name: &str,
     values: Option<&[f64]>,
     length: usize,

@@ -7,7 +7,7 @@ use super::{interval, number, p_value, ratio};
 use crate::summary::{Inferred, Test};
 use crate::{Contrasts, Diagnostics, Effects, Ratio, Shares};
 
-pub(super) fn table(
+pub(crate) fn table(
     names: usize,
     header: &[&str],
     rows: impl Iterator<Item = Vec<String>>,
@@ -159,10 +159,7 @@ impl fmt::Display for Diagnostics {
             .variance_inflation
             .iter()
             .map(|term| vec![term.name.clone(), number(term.vif, 3), term.df.to_string()]);
-        let mut rows: Vec<usize> =
-            (0..self.fitted.len()).filter(|&row| !self.fitted[row].is_nan()).collect();
-        rows.sort_by(|&a, &b| self.cooks_distance[b].total_cmp(&self.cooks_distance[a]));
-        let influential = rows.into_iter().take(10).map(|row| {
+        let influential = self.most_influential(10).into_iter().map(|row| {
             std::iter::once((row + 1).to_string())
                 .chain(self.columns().map(|column| number(column.1[row], 3)))
                 .collect()

@@ -3,11 +3,10 @@
 use std::fmt;
 
 use oddsfit_core::Status;
-use oddsfit_data::format_number;
 
 use super::analyses::{table, tests};
 use super::grid::{Page, Part};
-use super::{interval, number, p_value, ratio};
+use super::{count, interval, number, p_value, ratio};
 use crate::model::Fit;
 use crate::options::{Ci, Covariance, Family, Method, word};
 use crate::summary::{Summary, Term};
@@ -15,20 +14,19 @@ use crate::summary::{Summary, Term};
 /// A penalized fit with more terms than this shows only its largest.
 const LONGEST_PENALIZED: usize = 100;
 
-fn count(value: f64) -> String {
-    if value.fract() == 0.0 { format_number(value) } else { number(value, 6) }
-}
-
-fn heading(summary: &Summary) -> Vec<String> {
-    let model = match summary.family {
+pub(crate) fn family_name(family: Family) -> &'static str {
+    match family {
         Family::Binary => "Binary",
         Family::Multinomial => "Multinomial",
         Family::OneVsRest => "One-vs-rest",
         Family::Multilabel => "Multilabel",
         Family::Ordinal => "Ordinal",
         Family::Conditional => "Conditional",
-    };
-    let method = match (summary.method, summary.penalty.zip(summary.l1_ratio)) {
+    }
+}
+
+pub(crate) fn method_name(summary: &Summary) -> String {
+    match (summary.method, summary.penalty.zip(summary.l1_ratio)) {
         (_, Some((0.0, _))) => "maximum likelihood within bounds".into(),
         (_, Some((penalty, 0.0))) => format!("ridge, penalty {}", number(penalty, 4)),
         (_, Some((penalty, 1.0))) => format!("lasso, penalty {}", number(penalty, 4)),
@@ -39,7 +37,11 @@ fn heading(summary: &Summary) -> Vec<String> {
         (Method::Cauchy, _) => "posterior mode under Cauchy priors".into(),
         (Method::Exact, _) => "exact conditional inference".into(),
         _ => "maximum likelihood".to_owned(),
-    };
+    }
+}
+
+fn heading(summary: &Summary) -> Vec<String> {
+    let (model, method) = (family_name(summary.family), method_name(summary));
     let (name, classes) = (&summary.outcome, &summary.classes);
     let outcome = match (summary.family, &summary.baseline) {
         (Family::Binary | Family::Conditional, _) => {
@@ -84,18 +86,18 @@ fn heading(summary: &Summary) -> Vec<String> {
     ]
 }
 
-fn row(term: &Term, odds_ratios: bool) -> Vec<String> {
-    let name = term.unit.map_or(term.name.clone(), |unit| {
+/// A term's name, with the change that its odds ratio is for.
+pub(crate) fn titled(term: &Term) -> String {
+    term.unit.map_or(term.name.clone(), |unit| {
         format!(
             "{} (odds ratio per {})",
             term.name,
             number(unit, 3).trim_end_matches(".0").trim_end_matches(".00")
         )
-    });
-    let estimate =
-        term.estimate.map_or_else(|| word(term.status).to_string(), |estimate| number(estimate, 4));
-    let on_scale =
-        term.ci.filter(|_| !odds_ratios).map(|ci| interval(ci, |bound| number(bound, 4)));
+    })
+}
+
+pub(crate) fn remarks(term: &Term) -> String {
     let remarks = [
         (term.estimate.is_some() && term.status != Status::Finite)
             .then(|| format!("MLE {}", word(term.status))),
@@ -104,15 +106,23 @@ fn row(term: &Term, odds_ratios: bool) -> Vec<String> {
             .filter(|exact| exact.median_unbiased)
             .map(|_| "median-unbiased".to_owned()),
     ];
+    remarks.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+fn row(term: &Term, odds_ratios: bool) -> Vec<String> {
+    let estimate =
+        term.estimate.map_or_else(|| word(term.status).to_string(), |estimate| number(estimate, 4));
+    let on_scale =
+        term.ci.filter(|_| !odds_ratios).map(|ci| interval(ci, |bound| number(bound, 4)));
     let numbers = [
         term.std_error.map(|error| number(error, 4)),
         term.z.map(|z| format!("{z:.2}")),
         term.p_value.map(p_value),
         term.odds_ratio.map(ratio),
         term.odds_ratio_ci.map(|ci| interval(ci, ratio)).or(on_scale),
-        Some(remarks.into_iter().flatten().collect::<Vec<_>>().join(", ")),
+        Some(remarks(term)),
     ];
-    [term.class.clone().unwrap_or_default(), name, estimate]
+    [term.class.clone().unwrap_or_default(), titled(term), estimate]
         .into_iter()
         .chain(numbers.map(Option::unwrap_or_default))
         .collect()
@@ -183,6 +193,11 @@ fn footer(summary: &Summary) -> Vec<String> {
             if ci == Ci::Wald { "Wald" } else { "profile likelihood" }
         ));
     }
+    let decision = summary.threshold.zip(summary.threshold_reason.as_ref());
+    lines.extend(
+        decision
+            .map(|(threshold, reason)| format!("Threshold: {}, {reason}.", number(threshold, 4))),
+    );
     let convergence = &summary.convergence;
     lines.push(format!(
         "{} by {} in {} passes, with a relative gap of {:.0e}.",
@@ -216,37 +231,31 @@ fn page(summary: &Summary) -> Page {
             ),
         );
     }
-    let odds_ratios = terms.iter().any(|term| term.odds_ratio_ci.is_some());
-    let mut parts = vec![
-        Part::Text(heading(summary)),
-        Part::Text(summary.warnings.iter().map(|warning| format!("Warning: {warning}")).collect()),
-        table(
-            2,
-            &[
-                "Class",
-                "Term",
-                "Estimate",
-                "Std. error",
-                "z",
-                "p",
-                "Odds ratio",
-                "95% interval",
-                "",
-            ],
-            terms.into_iter().map(|term| row(term, odds_ratios)),
-        ),
-    ];
-    parts.extend(summary.lr_tests.as_ref().map(|all| tests("Likelihood-ratio test", all)));
-    parts.extend(
-        summary.proportional_odds_test.as_ref().map(|all| tests("Proportional odds (Brant)", all)),
-    );
-    parts.extend(
-        summary.iia_test.as_ref().map(|test| {
-            tests("Independence of irrelevant alternatives", std::slice::from_ref(test))
-        }),
-    );
+    let warnings = summary.warnings.iter().map(|warning| format!("Warning: {warning}")).collect();
+    let mut parts = vec![Part::Text(heading(summary)), Part::Text(warnings), term_table(&terms)];
+    parts.extend(test_tables(summary));
+    parts.extend(summary.validation.as_ref().map(super::evaluation::validation_table));
     parts.push(Part::Text(footer));
     Page(parts)
+}
+
+pub(super) fn term_table(terms: &[&Term]) -> Part {
+    let odds_ratios = terms.iter().any(|term| term.odds_ratio_ci.is_some());
+    let header =
+        ["Class", "Term", "Estimate", "Std. error", "z", "p", "Odds ratio", "95% interval", ""];
+    table(2, &header, terms.iter().map(|term| row(term, odds_ratios)))
+}
+
+pub(crate) fn test_tables(summary: &Summary) -> impl Iterator<Item = Part> {
+    let found = [
+        ("Likelihood-ratio test", summary.lr_tests.as_deref()),
+        ("Proportional odds (Brant)", summary.proportional_odds_test.as_deref()),
+        (
+            "Independence of irrelevant alternatives",
+            summary.iia_test.as_ref().map(std::slice::from_ref),
+        ),
+    ];
+    found.into_iter().filter_map(|(title, all)| Some(tests(title, all?)))
 }
 
 impl Summary {

@@ -1,4 +1,4 @@
-//! A page of paragraphs and tables, as aligned text or as HTML.
+//! A page of paragraphs and tables, as aligned text, HTML or Markdown.
 
 use std::fmt;
 
@@ -6,7 +6,7 @@ use unicode_width::UnicodeWidthStr;
 
 const LINE_WIDTH: usize = 100;
 
-pub(super) enum Part {
+pub(crate) enum Part {
     /// Lines that belong together.
     Text(Vec<String>),
     /// A header and then rows. So many leading columns are names, and the rest are numbers.
@@ -17,7 +17,9 @@ pub(super) struct Page(pub Vec<Part>);
 
 /// Users' text with nothing in it that a terminal would obey.
 fn inert(text: &str) -> String {
-    text.chars().map(|c| if c.is_control() { ' ' } else { c }).collect()
+    text.chars()
+        .map(|c| if c.is_control() || ['\u{fffe}', '\u{ffff}'].contains(&c) { ' ' } else { c })
+        .collect()
 }
 
 fn wrapped(line: &str) -> String {
@@ -65,42 +67,69 @@ impl Page {
     }
 
     pub fn html(&self) -> String {
-        let escaped = |text: &String| {
-            text.replace('&', "&amp;")
-                .replace('<', "&lt;")
-                .replace('>', "&gt;")
-                .replace('"', "&quot;")
-        };
-        let part = |part: &Part| match part {
-            Part::Text(lines) => {
-                format!("<p>{}</p>", lines.iter().map(escaped).collect::<Vec<_>>().join("<br>"))
+        self.parts().map(Part::html).collect()
+    }
+}
+
+/// Users' text as HTML or SVG that shows just that text.
+pub(crate) fn escaped(text: &str) -> String {
+    let Ok(safe) = askama::filters::escape(inert(text), askama::filters::Html);
+    safe.to_string()
+}
+
+/// A message as HTML, with what it has in back-quotes in italics.
+pub(crate) fn marked_up(message: &str) -> String {
+    let paired = message.matches('`').count().is_multiple_of(2);
+    let part = |(at, part): (usize, &str)| {
+        if at % 2 == 1 { format!("<i>{}</i>", escaped(part)) } else { escaped(part) }
+    };
+    if paired { message.split('`').enumerate().map(part).collect() } else { escaped(message) }
+}
+
+impl Part {
+    pub fn html(&self) -> String {
+        let (names, rows) = match self {
+            Self::Text(lines) => {
+                return format!(
+                    "<p>{}</p>",
+                    lines.iter().map(|line| escaped(line)).collect::<Vec<_>>().join("<br>")
+                );
             }
-            Part::Table(names, rows) => {
-                let columns = filled(rows);
-                let cell = |tag: &str, column: usize, text| {
-                    format!(
-                        "<{tag} style=\"text-align:{}\">{}</{tag}>",
-                        if column < *names { "left" } else { "right" },
-                        escaped(text)
-                    )
-                };
-                let line = |index: usize| {
-                    format!(
-                        "<tr>{}</tr>",
-                        columns
-                            .iter()
-                            .map(|&column| cell(
-                                if index == 0 { "th" } else { "td" },
-                                column,
-                                &rows[index][column]
-                            ))
-                            .collect::<String>()
-                    )
-                };
-                format!("<table>{}</table>", (0..rows.len()).map(line).collect::<String>())
-            }
+            Self::Table(names, rows) => (*names, rows),
         };
-        self.parts().map(part).collect()
+        let columns = filled(rows);
+        let line = |tag: &str, row: &Vec<String>| {
+            let cell = |&column: &usize| {
+                let side = if column < names { "left" } else { "right" };
+                format!("<{tag} style=\"text-align:{side}\">{}</{tag}>", escaped(&row[column]))
+            };
+            format!("<tr>{}</tr>", columns.iter().map(cell).collect::<String>())
+        };
+        let body: String = rows[1..].iter().map(|row| line("td", row)).collect();
+        format!("<table><thead>{}</thead>{body}</table>", line("th", &rows[0]))
+    }
+
+    pub fn markdown(&self) -> String {
+        let literal = |text: &String| {
+            let marked =
+                |c: char| "\\`*_[]<>|&~$".contains(c).then_some('\\').into_iter().chain([c]);
+            inert(text).chars().flat_map(marked).collect::<String>()
+        };
+        let (names, rows) = match self {
+            Self::Text(lines) => return lines.iter().map(|line| literal(line) + "\n").collect(),
+            Self::Table(names, rows) => (*names, rows),
+        };
+        let columns = filled(rows);
+        let line = |cell: &dyn Fn(usize) -> String| {
+            format!(
+                "| {} |\n",
+                columns.iter().map(|&column| cell(column)).collect::<Vec<_>>().join(" | ")
+            )
+        };
+        let mut lines: Vec<String> =
+            rows.iter().map(|row| line(&|column| literal(&row[column]))).collect();
+        lines.insert(1, line(&|column| if column < names { ":--" } else { "--:" }.into()));
+        lines.concat()
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use oddsfit_data::Column;
 use oddsfit_kernels::Runtime;
 
 use crate::error::Error;
@@ -28,6 +29,13 @@ impl Sheet {
     pub fn number(&mut self, number: f64) {
         let mut digits = zmij::Buffer::new();
         self.cell(if number.is_nan() { "" } else { digits.format(number).trim_end_matches(".0") });
+    }
+
+    pub fn value(&mut self, column: &Column, row: usize) {
+        match column {
+            Column::Numbers(numbers) => self.number(numbers[row]),
+            other => self.text(&other.text(row)),
+        }
     }
 
     pub fn end_line(&mut self) {

@@ -1,0 +1,86 @@
+//! Groups of options that serialize to the library's structs, whose fields have the same names.
+
+use clap::Args;
+use serde::Serialize;
+
+use crate::fit_options::finite;
+
+#[derive(Args, Serialize)]
+pub(crate) struct Reading {
+    /// The text encoding, such as cp949, shift_jis or windows-1252 [default: UTF-8, or as a byte-order mark says]
+    #[arg(long, help_heading = "Reading")]
+    encoding: Option<String>,
+    /// What separates cells: one character, or tab [default: guessed]
+    #[arg(long, help_heading = "Reading")]
+    delimiter: Option<String>,
+    /// The decimal mark [default: guessed]
+    #[arg(long, help_heading = "Reading", value_parser = [".", ","])]
+    decimal: Option<String>,
+    /// The number of lines above the header [default: guessed]
+    #[arg(long, help_heading = "Reading", value_name = "LINES")]
+    skip: Option<usize>,
+    /// The spellings of a missing value, separated by commas [default: NA, NaN, NULL, #N/A and the like]
+    #[arg(long, help_heading = "Reading", value_delimiter = ',', allow_hyphen_values = true)]
+    missing: Option<Vec<String>>,
+    /// What to do with labels that differ only by case or width [default: stop and ask]
+    #[arg(long, help_heading = "Reading", value_parser = ["merge", "keep"])]
+    similar_labels: Option<String>,
+    /// A workbook's sheet, by name or number [default: the one that has the columns]
+    #[arg(long, help_heading = "Reading")]
+    sheet: Option<String>,
+}
+
+#[derive(Args, Serialize)]
+pub(crate) struct Rule {
+    /// The least probability that is labelled positive [default: 0.5]
+    #[arg(long, help_heading = "Threshold", value_name = "PROBABILITY", value_parser = finite)]
+    threshold: Option<f64>,
+    /// What a false alarm costs; with the cost of a miss, it sets the threshold [default: 1]
+    #[arg(long, help_heading = "Threshold", value_name = "COST", value_parser = finite)]
+    cost_false_alarm: Option<f64>,
+    /// What a miss costs [default: 1]
+    #[arg(long, help_heading = "Threshold", value_name = "COST", value_parser = finite)]
+    cost_miss: Option<f64>,
+    /// Take the highest threshold that finds this share of the events
+    #[arg(long, help_heading = "Threshold", value_name = "SHARE", value_parser = finite)]
+    recall: Option<f64>,
+    /// Take the threshold that finds the most events while this share of its calls is right
+    #[arg(long, help_heading = "Threshold", value_name = "SHARE", value_parser = finite)]
+    precision: Option<f64>,
+}
+
+#[derive(Args, Serialize)]
+pub(crate) struct Measures {
+    /// Count at these thresholds, separated by commas [default: the model's own]
+    #[arg(long, value_delimiter = ',', value_parser = finite, visible_alias = "threshold")]
+    thresholds: Option<Vec<f64>>,
+    /// The number of groups for the calibration curve and its test [default: 10]
+    #[arg(long, value_name = "COUNT")]
+    groups: Option<usize>,
+}
+
+#[derive(Args, Serialize)]
+pub(crate) struct Judging {
+    /// The label that a stored column is for [default: true or yes, the larger number, else the last in byte order]
+    #[arg(long, value_name = "LABEL", allow_negative_numbers = true)]
+    positive: Option<String>,
+    /// Frequencies: a weight of 3 is three rows
+    #[arg(long, value_name = "COLUMN")]
+    weights: Option<String>,
+    /// Survey or inverse-probability weights
+    #[arg(long, value_name = "COLUMN")]
+    sampling_weights: Option<String>,
+}
+
+#[derive(Args, Serialize)]
+pub(crate) struct Query {
+    /// The engine that will run the SQL [default: sqlite]
+    #[arg(long, value_parser = ["sqlite", "postgres", "duckdb"])]
+    dialect: Option<String>,
+    /// The table that the SQL reads, after any schema and a point [default: data]
+    #[arg(long, value_name = "NAME")]
+    table: Option<String>,
+    /// Copy these columns into the SQL's result, separated by commas
+    #[arg(long, value_delimiter = ',', value_name = "COLUMNS")]
+    keep: Option<Vec<String>>,
+}

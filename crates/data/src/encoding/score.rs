@@ -1,0 +1,177 @@
+//! An encoding's scores as a computation on raw columns.
+
+use super::basis::Basis;
+use super::variable::Kind;
+use super::{Encoding, Term, Variable};
+use crate::error::Result;
+use crate::symbolic::{Key, Node, Program, Relation, inexpressible};
+
+/// Beyond this degree, a polynomial's coefficients cancel too many digits.
+const HIGHEST_DEGREE: usize = 12;
+
+enum Symbolic {
+    Columns(Vec<Node>),
+    Factor(Key),
+}
+
+impl Encoding {
+    /// The score, offsets included, for each vector of `coefficients`, which are in the order of
+    /// [`Self::coefficients`] and belong to columns less their `centres`.
+    pub fn symbolic_scores(
+        &self,
+        program: &mut Program,
+        centres: &[f64],
+        coefficients: &[Vec<f64>],
+    ) -> Result<Vec<Node>> {
+        let variables: Vec<Symbolic> = self
+            .variables
+            .iter()
+            .map(|variable| variable.symbolic(program))
+            .collect::<Result<_>>()?;
+        let offsets: Vec<Node> =
+            self.offsets.iter().map(|offset| program.expression(offset)).collect::<Result<_>>()?;
+        let score = |values: &Vec<f64>| {
+            let mut next = usize::from(self.intercept);
+            let mut addends =
+                Vec::from_iter(values[..next].iter().map(|&intercept| Node::Number(intercept)));
+            for term in &self.terms {
+                let shape = self.shape(term);
+                let own = next..next + shape.groups * shape.cells;
+                addends.extend(self.addends(
+                    term,
+                    &variables,
+                    &centres[own.clone()],
+                    &values[own.clone()],
+                ));
+                next = own.end;
+            }
+            program.name(Node::sum([addends, offsets.clone()].concat()))
+        };
+        Ok(coefficients.iter().map(score).collect())
+    }
+
+    /// For each product of the term's numbers, that product times its coefficient or its table of them.
+    fn addends(
+        &self,
+        term: &Term,
+        variables: &[Symbolic],
+        centres: &[f64],
+        values: &[f64],
+    ) -> Vec<Node> {
+        // Each product and each combination of levels, with its share of a coefficient's place.
+        let (mut products, mut cells) = (vec![(None::<Node>, 0)], vec![Some(0usize)]);
+        let (mut keys, mut stride) = (Vec::new(), 1);
+        for (&at, (variable, skipped)) in term.variables.iter().zip(self.parts(term)) {
+            match &variables[at] {
+                Symbolic::Columns(columns) => {
+                    let times = |(product, place): &(Option<Node>, usize)| {
+                        let with = |(index, column): (usize, &Node)| {
+                            (
+                                Some(
+                                    product
+                                        .clone()
+                                        .map_or(column.clone(), |product| product * column),
+                                ),
+                                place + index * stride,
+                            )
+                        };
+                        columns.iter().enumerate().map(with).collect::<Vec<_>>()
+                    };
+                    products = products.iter().flat_map(times).collect();
+                }
+                Symbolic::Factor(key) => {
+                    let with = |place: Option<usize>| {
+                        (0..key.levels())
+                            .map(move |level| Some(place? + level.checked_sub(skipped)? * stride))
+                    };
+                    cells = cells.into_iter().flat_map(with).collect();
+                    keys.push(key.clone());
+                }
+            }
+            stride *= variable.width() - skipped;
+        }
+        let addend = |(product, first): (Option<Node>, usize)| {
+            let table = || {
+                Node::Table(
+                    keys.clone(),
+                    cells
+                        .iter()
+                        .map(|cell| cell.map_or(0.0, |cell| values[first + cell]))
+                        .collect(),
+                )
+            };
+            match product {
+                None => table(),
+                Some(product) if !keys.is_empty() => product * table(),
+                Some(product) if centres[first] == 0.0 => product * values[first],
+                Some(product) => (product - centres[first]) * values[first],
+            }
+        };
+        products.into_iter().map(addend).collect()
+    }
+}
+
+impl Variable {
+    fn symbolic(&self, program: &mut Program) -> Result<Symbolic> {
+        let basis = match &self.kind {
+            Kind::Number => None,
+            Kind::Basis(basis) => Some(basis),
+            Kind::Factor { levels, fitted } => {
+                return program.key(&self.source, &levels[..*fitted]).map(Symbolic::Factor);
+            }
+            Kind::Words(_) => {
+                return Err(inexpressible(&self.name, "the target cannot split and hash words"));
+            }
+            Kind::Features(_) => {
+                return Err(inexpressible(&self.name, "it is a sparse matrix, not columns"));
+            }
+        };
+        let x = program.expression(&self.source)?;
+        let x = program.name(x);
+        let columns = match basis {
+            None => vec![x],
+            Some(Basis::Scale { mean, deviation }) => vec![(x - *mean) / *deviation],
+            Some(Basis::Polynomial { shifts, .. }) if shifts.len() > HIGHEST_DEGREE => {
+                return Err(inexpressible(
+                    &self.name,
+                    &format!("its degree is above {HIGHEST_DEGREE}"),
+                ));
+            }
+            Some(Basis::Polynomial { shifts, lengths }) => {
+                let centred = program.name(x - shifts[0]);
+                monomials(shifts, lengths)
+                    .iter()
+                    .map(|coefficients| centred.polynomial(coefficients))
+                    .collect()
+            }
+            Some(Basis::Spline { knots }) => {
+                let pieces = super::spline::pieces(knots);
+                let piece = |at: usize, column: usize| {
+                    (x.clone() - knots[at.max(1) - 1]).polynomial(&pieces[at][column])
+                };
+                let column = |column: usize| {
+                    (0..knots.len()).rfold(piece(knots.len(), column), |beyond, at| {
+                        x.is(Relation::Less, knots[at]).select(piece(at, column), beyond)
+                    })
+                };
+                (0..knots.len() - 1).map(column).collect()
+            }
+        };
+        Ok(Symbolic::Columns(columns.into_iter().map(|column| program.name(column)).collect()))
+    }
+}
+
+/// The coefficients of each orthonormal polynomial in powers of x less the first shift.
+fn monomials(shifts: &[f64], lengths: &[f64]) -> Vec<Vec<f64>> {
+    let mut polynomials = vec![Vec::new(), vec![lengths[0].recip()]];
+    for (order, shift) in shifts.iter().enumerate() {
+        let of = |which: usize, power: usize| *polynomials[which].get(power).unwrap_or(&0.0);
+        let next = |power: usize| {
+            let raised =
+                of(order + 1, power.wrapping_sub(1)) - (shift - shifts[0]) * of(order + 1, power);
+            (raised - lengths[order] * of(order, power)) / lengths[order + 1]
+        };
+        polynomials.push((0..order + 2).map(next).collect());
+    }
+    polynomials.split_off(2)
+}

@@ -1,0 +1,172 @@
+//! The measures of several classes, ordered levels or labels.
+
+use oddsfit_core::metrics::{Confusion, Group, Ranking};
+use oddsfit_kernels::Runtime;
+use serde::{Deserialize, Serialize};
+
+use super::{Evaluation, Judge, Judged};
+use crate::error::{Result, refuse};
+use crate::options::Family;
+use crate::summary::finite;
+
+/// More classes than this get no curves and no table of confusions, which nobody could read.
+const MOST_DRAWN: usize = 30;
+
+/// One class or label against the rest.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ClassMeasures {
+    /// Its name.
+    pub class: String,
+    /// The rows that have it.
+    #[serde(serialize_with = "crate::summary::count")]
+    pub n: f64,
+    /// The AUC of its probability.
+    pub auc: Option<f64>,
+    /// The average precision of its probability.
+    pub average_precision: Option<f64>,
+    /// The share of the rows labelled with it that have it.
+    pub precision: Option<f64>,
+    /// The share of the rows that have it that are labelled with it.
+    pub recall: Option<f64>,
+    /// The harmonic mean of those two.
+    pub f1: Option<f64>,
+    /// Predicted and observed shares in groups of rising probability.
+    pub calibration_curve: Vec<Group>,
+    /// The counts at falling thresholds.
+    pub curve: Vec<Confusion>,
+}
+
+/// The measures of a model with several columns of probabilities.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SeveralMeasures {
+    /// The mean AUC of the classes that occur.
+    pub macro_auc: Option<f64>,
+    /// The mean F1 of the classes that occur or are predicted.
+    pub macro_f1: f64,
+    /// The F1 of all classes' counts together.
+    pub micro_f1: f64,
+    /// The share of wrong labels, for a multilabel model.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hamming_loss: Option<f64>,
+    /// The mean number of levels between the label and the outcome, for an ordinal model.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mean_absolute_error: Option<f64>,
+    /// The mean squared error of its cumulative probabilities.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ranked_probability_score: Option<f64>,
+    /// For each class that occurred, the rows that were labelled as each class.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub confusion: Option<Vec<Vec<f64>>>,
+    /// Each class against the rest.
+    pub classes: Vec<ClassMeasures>,
+}
+
+fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
+    let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
+    finite(sum / count)
+}
+
+impl Judged {
+    pub(super) fn measure_several(
+        &self,
+        judge: &Judge,
+        evaluation: &mut Evaluation,
+        runtime: &Runtime,
+    ) -> Result<()> {
+        refuse(
+            judge.thresholds.is_some(),
+            "`--thresholds` are for a yes-or-no outcome; with several classes, the label is the likeliest",
+        )?;
+        let (chances, shares, n) = (&self.predictions.probabilities, &self.shares, evaluation.n);
+        let (count, multilabel) = (chances.len(), self.family == Family::Multilabel);
+        let likeliest: Vec<usize> =
+            (0..self.predictions.rows()).map(|row| self.predictions.likeliest(row)).collect();
+        let called = |class: usize, row: usize| {
+            f64::from(if multilabel { chances[class][row] >= 0.5 } else { likeliest[row] == class })
+        };
+        let measure = |class: usize| {
+            let ranking = Ranking::new(&chances[class], self.cases(class), &runtime.serial())?;
+            let ranked = (!ranking.totals().contains(&0.0)).then(|| ranking.discrimination());
+            let (right, calls, events) = (
+                self.total(|row| called(class, row) * shares[class][row]),
+                self.total(|row| called(class, row)),
+                ranking.totals()[1],
+            );
+            let drawn = ranked.is_some() && count <= MOST_DRAWN;
+            let measures = ClassMeasures {
+                class: self.predictions.classes[class].clone(),
+                n: events,
+                auc: ranked.as_ref().map(|ranked| ranked.auc),
+                average_precision: ranked.map(|ranked| ranked.average_precision),
+                precision: finite(right / calls),
+                recall: finite(right / events),
+                f1: finite(2.0 * right / (calls + events)),
+                calibration_curve: if drawn {
+                    ranking.groups(judge.groups.unwrap_or(10))
+                } else {
+                    Vec::new()
+                },
+                curve: if drawn { ranking.curve() } else { Vec::new() },
+            };
+            Ok((measures, [right, calls + events]))
+        };
+        let (classes, counts): (Vec<_>, Vec<_>) =
+            runtime.map(0..count, measure)?.into_iter().collect::<Result<_>>()?;
+        let [right, claims] = [0, 1].map(|at| counts.iter().map(|counts| counts[at]).sum::<f64>());
+        let (labels, squared) = (
+            if multilabel { count as f64 } else { 1.0 },
+            (0..count).map(|class| self.squared_error(class)).sum::<f64>(),
+        );
+        let loss = match self.family {
+            Family::Multilabel => (0..count).map(|class| self.sigmoid_loss(class)).sum(),
+            // One-vs-rest probabilities need not sum to 1.
+            _ => self.total(|row| {
+                let all: f64 = chances.iter().map(|chances| chances[row]).sum();
+                let present = (0..count).filter(|&class| shares[class][row] > 0.0);
+                present.map(|class| -shares[class][row] * (chances[class][row] / all).ln()).sum()
+            }),
+        };
+        let all_right = |row: usize| {
+            f64::from((0..count).all(|class| called(class, row) == shares[class][row]))
+        };
+        evaluation.accuracy = if multilabel { self.total(all_right) } else { right } / n;
+        (evaluation.log_loss, evaluation.brier) = (finite(loss / n / labels), squared / n / labels);
+        let ordinal = |value: &dyn Fn(usize) -> f64| {
+            (self.family == Family::Ordinal).then(|| self.total(value) / n)
+        };
+        let cumulative_error = |row: usize| {
+            let running = (0..count - 1).scan(0.0, |gap, class| {
+                *gap += chances[class][row] - shares[class][row];
+                Some(*gap * *gap)
+            });
+            running.sum::<f64>() / (count - 1) as f64
+        };
+        let confusion = (!multilabel && count <= MOST_DRAWN).then(|| {
+            let tally = |shares: &Vec<f64>| {
+                let mut tally = vec![0.0; count];
+                likeliest.iter().enumerate().for_each(|(row, &label)| {
+                    tally[label] += shares[row] * self.cases(0).weight(row)
+                });
+                tally
+            };
+            shares.iter().map(tally).collect()
+        });
+        evaluation.several = Some(SeveralMeasures {
+            macro_auc: mean(classes.iter().filter_map(|class| class.auc)),
+            macro_f1: mean(classes.iter().filter_map(|class| class.f1)).unwrap_or(0.0),
+            micro_f1: finite(2.0 * right / claims).unwrap_or(0.0),
+            hamming_loss: multilabel.then(|| (claims - 2.0 * right) / n / labels),
+            mean_absolute_error: ordinal(&|row| {
+                (0..count)
+                    .map(|class| shares[class][row] * class.abs_diff(likeliest[row]) as f64)
+                    .sum()
+            }),
+            ranked_probability_score: ordinal(&cumulative_error),
+            confusion,
+            classes,
+        });
+        Ok(())
+    }
+}

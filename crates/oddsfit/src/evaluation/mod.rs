@@ -1,0 +1,147 @@
+//! How good a model's predictions, or any stored probabilities, are.
+
+mod binary;
+mod classes;
+mod stored;
+mod truth;
+
+use oddsfit_data::{Needs, Table};
+use oddsfit_kernels::Runtime;
+use serde::{Deserialize, Serialize};
+
+pub use binary::{BinaryMeasures, HosmerLemeshow, auc};
+pub use classes::{ClassMeasures, SeveralMeasures};
+pub(crate) use stored::{Scored, score_columns};
+pub(crate) use truth::{Judged, Target};
+
+use crate::error::{Result, refuse};
+use crate::model::Model;
+use crate::options::Family;
+
+/// What to measure, and for stored probabilities what the outcome is.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Judge {
+    /// The thresholds at which to count. The default is the model's own, or one half.
+    pub thresholds: Option<Vec<f64>>,
+    /// The number of groups for the calibration curve and its test. The default is 10.
+    pub groups: Option<usize>,
+    /// A column of frequencies. The default is the model's own, if the table has it.
+    pub weights: Option<String>,
+    /// A column of survey weights, in place of that.
+    pub sampling_weights: Option<String>,
+    /// The label that one column of stored probabilities is for.
+    pub positive: Option<String>,
+}
+
+/// Where the rows of an evaluation come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Rows {
+    /// They are the ones that were fitted, so the figures flatter the model.
+    Training,
+    /// Each was predicted by a model that was fitted without it.
+    OutOfFold,
+    /// They are not known to have been fitted.
+    Given,
+}
+
+/// The measures of some predictions.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Evaluation {
+    /// The kind of outcome.
+    pub family: Family,
+    /// The outcome's name.
+    pub outcome: String,
+    /// The label that is predicted, if there is one.
+    pub positive: Option<String>,
+    /// Where the rows come from.
+    pub rows: Rows,
+    /// The rows, or the sum of their frequencies.
+    #[serde(serialize_with = "crate::summary::count")]
+    pub n: f64,
+    /// The same, but with each row of grouped counts taken once, as a fit counts them.
+    #[serde(skip)]
+    pub(crate) observations: f64,
+    /// The rows without an outcome or a prediction.
+    pub n_dropped: usize,
+    /// The mean of −ln p(observed). It has no value if something happened that was given no chance.
+    pub log_loss: Option<f64>,
+    /// The mean squared error of the probabilities, summed over classes or averaged over labels.
+    pub brier: f64,
+    /// The share of rows, or of choice sets, whose label is right.
+    pub accuracy: f64,
+    /// The measures of a yes-or-no outcome.
+    #[serde(flatten)]
+    pub binary: Option<BinaryMeasures>,
+    /// Those of several classes or labels.
+    #[serde(flatten)]
+    pub several: Option<SeveralMeasures>,
+    /// What a reader must know.
+    pub warnings: Vec<String>,
+}
+
+impl Evaluation {
+    /// The headline figures, by their names in JSON.
+    pub(crate) fn measures(&self) -> Vec<(&'static str, Option<f64>)> {
+        let mut measures = Vec::new();
+        if let Some(binary) = &self.binary {
+            measures.extend([
+                ("auc", Some(binary.discrimination.auc)),
+                ("average_precision", Some(binary.discrimination.average_precision)),
+                ("calibration_intercept", binary.calibration_intercept),
+                ("calibration_slope", binary.calibration_slope),
+            ]);
+        }
+        if let Some(several) = &self.several {
+            measures
+                .extend([("macro_auc", several.macro_auc), ("macro_f1", Some(several.macro_f1))]);
+        }
+        measures.extend([
+            ("log_loss", self.log_loss),
+            ("brier", Some(self.brier)),
+            ("accuracy", Some(self.accuracy)),
+        ]);
+        measures
+    }
+}
+
+impl Judge {
+    fn check(&self) -> Result<()> {
+        refuse(
+            self.thresholds.iter().flatten().any(|cut| !(0.0..=1.0).contains(cut)),
+            "`--thresholds` must be probabilities, from 0 to 1",
+        )?;
+        refuse(
+            self.groups.is_some_and(|groups| !(2..=1000).contains(&groups)),
+            "`--groups` must be from 2 to 1000",
+        )?;
+        refuse(
+            self.weights.is_some() && self.sampling_weights.is_some(),
+            "give `--weights` (frequencies) or `--sampling-weights`, not both",
+        )
+    }
+
+    /// The columns that [`Self::model`] reads.
+    pub fn model_needs(&self, model: &dyn Model) -> Result<Needs> {
+        self.check()?;
+        refuse(self.positive.is_some(), "a model knows its own positive class; drop `--positive`")?;
+        let mut needs = model.needs();
+        needs.add(model.target().needs()?);
+        needs.named.extend(self.weights.iter().chain(&self.sampling_weights).cloned());
+        Ok(needs)
+    }
+
+    /// Measures a model on the rows of `table`, which holds its columns and its outcome.
+    pub fn model(&self, model: &dyn Model, table: &Table, runtime: &Runtime) -> Result<Evaluation> {
+        self.model_needs(model)?;
+        let target = model.target().weighted_as(self, table);
+        let mut evaluation = Judged::new(&target, table, &model.predict_exactly(table, runtime)?)?
+            .measure(self, runtime)?;
+        if model.was_fitted_to(&evaluation) {
+            evaluation.rows = Rows::Training;
+        }
+        Ok(evaluation)
+    }
+}

@@ -1,0 +1,129 @@
+//! Probabilities that some other program made, and that lie in a table.
+
+use oddsfit_data::{Error as TableError, Expr, Formula, Frame, Labels, Needs, Response, Table};
+use oddsfit_kernels::Runtime;
+
+use super::{Evaluation, Judge, Judged, Target};
+use crate::error::{Error, Result};
+use crate::options::Family;
+use crate::predictions::{Decision, Predictions};
+use crate::response::Observed;
+use crate::spec::Spec;
+
+/// An outcome, and an expression for each class's score.
+pub(crate) struct Scored {
+    pub target: Target,
+    pub columns: Vec<Expr>,
+}
+
+/// Each expression's value in every row of `table`, which is NaN where one of them has a gap.
+pub(crate) fn score_columns(columns: &[Expr], table: &Table) -> Result<Vec<Vec<f64>>> {
+    let mut names = Vec::new();
+    columns.iter().for_each(|column| column.collect_names(&mut names));
+    let frame = Frame::complete(table, &names)?.0;
+    columns.iter().map(|column| Ok(frame.spread(frame.numbers(column)?.into_owned()))).collect()
+}
+
+impl Judge {
+    fn spec(&self, formula: &str) -> Spec {
+        let mut spec = Spec::new(formula);
+        (spec.weights, spec.sampling_weights) =
+            (self.weights.clone(), self.sampling_weights.clone());
+        spec.positive.clone_from(&self.positive);
+        spec
+    }
+
+    /// The columns that [`Self::stored`] reads.
+    pub fn stored_needs(&self, formula: &str) -> Result<Needs> {
+        self.check()?;
+        self.spec(formula).needs()
+    }
+
+    /// Reads `outcome ~ score`, or `outcome ~ a + b + c` with a score for each class.
+    pub(crate) fn scored(&self, formula: &str, table: &Table) -> Result<Scored> {
+        self.check()?;
+        let mut spec = self.spec(formula);
+        let expanded = Formula::expand(formula, table, &spec.reserved())?;
+        let mut columns = expanded.main_effects().filter(|columns| !columns.is_empty()).ok_or_else(|| {
+            Error::Usage("name the stored column after the outcome, as in \"outcome ~ probability\", or one for each class, joined by +".into())
+        })?;
+        spec.family = Some(match &expanded.response {
+            _ if columns.len() == 1 => Family::Binary,
+            Response::Bound(_) => Family::Multilabel,
+            Response::Single(_) => Family::OneVsRest,
+        });
+        let mut names = Vec::new();
+        expanded.response.parts().iter().for_each(|part| part.collect_names(&mut names));
+        let classes =
+            Observed::new(&spec, &expanded.response, &Frame::complete(table, &names)?.0)?.classes;
+        if columns.len() > 1 {
+            // Columns that are named after their classes may come in any order.
+            let named = |column: &Expr| {
+                let label = column.label();
+                let mut endings = std::iter::once(0)
+                    .chain(label.match_indices(['_', '.', ' ']).map(|(at, _)| at + 1));
+                endings.find_map(|start| Labels::find(&classes, &label[start..]).ok())
+            };
+            let mut places: Vec<Option<usize>> = columns.iter().map(named).collect();
+            places.sort_unstable();
+            if places.into_iter().eq((0..classes.len()).map(Some)) {
+                columns.sort_by_cached_key(named);
+            } else if columns.len() != classes.len() {
+                let problem = format!(
+                    "has {} classes in these rows, but {} columns are named; name one for each of {}, in that order",
+                    classes.len(),
+                    columns.len(),
+                    crate::annotate::listed(&classes)
+                );
+                return Err(TableError::column(expanded.response.label(), problem).into());
+            }
+            spec.family = spec.family.map(|family| {
+                if family == Family::OneVsRest { Family::Multinomial } else { family }
+            });
+        }
+        Ok(Scored { target: Target { spec, classes }, columns })
+    }
+
+    /// Measures the probabilities in `table` that a formula such as `outcome ~ probability` names.
+    /// For several classes, name a column for each: after the class, or else in the classes' order.
+    pub fn stored(&self, formula: &str, table: &Table, runtime: &Runtime) -> Result<Evaluation> {
+        let Scored { target, columns } = self.scored(formula, table)?;
+        let (chances, family) = (score_columns(&columns, table)?, target.spec.chosen_family());
+        for (column, values) in columns.iter().zip(&chances) {
+            if let Some(row) =
+                values.iter().position(|&value| !value.is_nan() && !(0.0..=1.0).contains(&value))
+            {
+                let problem = "but a probability is from 0 to 1; divide a percentage by 100, or recalibrate a score";
+                return Err(TableError::cell(
+                    table.place(row),
+                    column.label(),
+                    values[row],
+                    problem,
+                )
+                .into());
+            }
+        }
+        let total = |row: usize| chances.iter().map(|chances| chances[row]).sum::<f64>();
+        if let Some(row) = (0..table.rows())
+            .find(|&row| family == Family::Multinomial && (total(row) - 1.0).abs() > 0.02)
+        {
+            return Err(Error::Data(format!(
+                "{}: the classes' probabilities sum to {}, not to 1; name a column for every class",
+                table.place(row),
+                total(row)
+            )));
+        }
+        let predictions = match family {
+            Family::Binary => Predictions::new(
+                vec![target.classes[1].clone()],
+                chances,
+                Decision::Threshold(0.5, target.classes[0].clone()),
+            ),
+            Family::Multilabel => {
+                Predictions::new(target.classes.clone(), chances, Decision::EachLabel)
+            }
+            _ => Predictions::new(target.classes.clone(), chances, Decision::Likeliest),
+        };
+        Judged::new(&target, table, &predictions)?.measure(self, runtime)
+    }
+}

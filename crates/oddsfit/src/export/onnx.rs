@@ -1,0 +1,214 @@
+//! A model as an ONNX graph with one input for each column, and in double precision throughout.
+
+use std::collections::HashMap;
+
+use oddsfit_data::Error as TableError;
+use oddsfit_data::symbolic::{Function, Key, Node, Relation, Test};
+use prost::Message;
+
+use super::Export;
+use super::protocol::{self, Attribute, DOUBLE, STRING, Tensor, Value};
+use crate::error::Result;
+
+const MACHINE_LEARNING: &str = "ai.onnx.ml";
+
+#[derive(Default)]
+struct Builder {
+    graph: protocol::Graph,
+    steps: Vec<String>,
+    /// The element type of each input.
+    inputs: HashMap<String, i32>,
+    /// An input that is read both as text and as a number.
+    twofold: Option<String>,
+}
+
+impl Builder {
+    fn fresh_name(&self) -> String {
+        format!("oddsfit/{}", self.graph.node.len() + self.graph.initializer.len())
+    }
+
+    fn operate(&mut self, operator: &str, inputs: &[&str], attribute: Vec<Attribute>) -> String {
+        let (name, domain) =
+            (self.fresh_name(), if operator == "LabelEncoder" { MACHINE_LEARNING } else { "" });
+        let input = inputs.iter().map(|&input| input.into()).collect();
+        self.graph.node.push(protocol::Node {
+            input,
+            output: vec![name.clone()],
+            op_type: operator.into(),
+            attribute,
+            domain: domain.into(),
+        });
+        name
+    }
+
+    fn constant(&mut self, tensor: Tensor) -> String {
+        let name = self.fresh_name();
+        self.graph.initializer.push(Tensor { name: name.clone(), ..tensor });
+        name
+    }
+
+    fn input(&mut self, name: &str, kind: i32) -> String {
+        match self.inputs.insert(name.into(), kind) {
+            None => self.graph.input.push(Value::column(name, kind)),
+            Some(earlier) if earlier != kind => self.twofold = Some(name.into()),
+            Some(_) => {}
+        }
+        name.into()
+    }
+
+    /// Each row's place among `keys`, or their number if it is not among them.
+    fn position(&mut self, subject: &str, keys: Tensor) -> String {
+        let count = keys.dims[0];
+        let places = Attribute::tensor("values_tensor", Tensor::integers((0..count).collect()));
+        let absent = Attribute::tensor("default_tensor", Tensor::integers(vec![count]));
+        self.operate(
+            "LabelEncoder",
+            &[subject],
+            vec![Attribute::tensor("keys_tensor", keys), places, absent],
+        )
+    }
+
+    fn table(&mut self, keys: &[Key], values: &[f64]) -> String {
+        // Each key has one level more, for whatever is unseen.
+        let (mut index, mut places) = (None::<String>, vec![Some(0)]);
+        for key in keys {
+            let (subject, levels) = match key {
+                Key::Text(column, levels) => (self.input(column, STRING), Tensor::texts(levels)),
+                Key::Number(node, levels) => (self.node(node), Tensor::numbers(levels.clone())),
+            };
+            let (mut own, count) = (self.position(&subject, levels), key.levels());
+            if let Some(earlier) = index {
+                let stride = self.constant(Tensor::integers(vec![count as i64 + 1]));
+                let scaled = self.operate("Mul", &[&earlier, &stride], Vec::new());
+                own = self.operate("Add", &[&scaled, &own], Vec::new());
+            }
+            let with = |place: Option<usize>| {
+                (0..=count).map(move |level| {
+                    place.filter(|_| level < count).map(|place| place * count + level)
+                })
+            };
+            (index, places) = (Some(own), places.into_iter().flat_map(with).collect());
+        }
+        let table = self.constant(Tensor::numbers(
+            places.into_iter().map(|place| place.map_or(f64::NAN, |place| values[place])).collect(),
+        ));
+        self.operate("Gather", &[&table, &index.unwrap_or_default()], Vec::new())
+    }
+
+    fn apply<'a>(
+        &mut self,
+        operator: &str,
+        operands: impl IntoIterator<Item = &'a Node>,
+    ) -> String {
+        let inputs: Vec<String> = operands.into_iter().map(|operand| self.node(operand)).collect();
+        self.operate(operator, &Vec::from_iter(inputs.iter().map(String::as_str)), Vec::new())
+    }
+
+    fn test(&mut self, Test(left, relation, right): &Test) -> String {
+        let operator = match relation {
+            Relation::Less => "Less",
+            Relation::AtMost => "LessOrEqual",
+            Relation::Equal => "Equal",
+        };
+        self.apply(operator, [left, right])
+    }
+
+    fn node(&mut self, node: &Node) -> String {
+        match node {
+            Node::Number(value) => self.constant(Tensor::numbers(vec![*value])),
+            Node::Column(name) => self.input(name, DOUBLE),
+            Node::Truth(name) => {
+                let cases = |word: &str| {
+                    [word.to_owned(), word.to_uppercase(), word[..1].to_uppercase() + &word[1..]]
+                };
+                let spellings = ["no", "false", "yes", "true"].map(cases).concat();
+                self.table(&[Key::Text(name.clone(), spellings)], &[[0.0; 6], [1.0; 6]].concat())
+            }
+            Node::Step(step) => self.steps[*step].clone(),
+            Node::Call(function, inner) => {
+                let operator = match function {
+                    Function::Abs => "Abs",
+                    Function::Exp => "Exp",
+                    Function::Ln => "Log",
+                    Function::Sqrt => "Sqrt",
+                };
+                self.apply(operator, [&**inner])
+            }
+            Node::Arithmetic(left, sign, right) => {
+                let operator = match sign {
+                    '+' => "Add",
+                    '-' => "Sub",
+                    '*' => "Mul",
+                    '/' => "Div",
+                    _ => "Pow",
+                };
+                self.apply(operator, [&**left, right])
+            }
+            Node::Select(select) => {
+                let (test, then, otherwise) =
+                    (self.test(&select.0), self.node(&select.1), self.node(&select.2));
+                self.operate("Where", &[&test, &then, &otherwise], Vec::new())
+            }
+            Node::Table(keys, values) => self.table(keys, values),
+            Node::Greatest(nodes) => self.apply("Max", nodes),
+        }
+    }
+
+    fn label(&mut self, labels: &[(Test, String)]) -> String {
+        let mut index = self.constant(Tensor::integers(vec![labels.len() as i64]));
+        for (place, (test, _)) in labels.iter().enumerate().rev() {
+            let (test, own) =
+                (self.test(test), self.constant(Tensor::integers(vec![place as i64])));
+            index = self.operate("Where", &[&test, &own, &index], Vec::new());
+        }
+        let names = self.constant(Tensor::texts(&Vec::from_iter(
+            labels.iter().map(|label| label.1.clone()).chain([String::new()]),
+        )));
+        self.operate("Gather", &[&names, &index], Vec::new())
+    }
+}
+
+impl Export {
+    /// The bytes of an ONNX model. Each column is an input of one dimension, of doubles or of
+    /// strings, and each result is an output with the name that `predict` gives it.
+    pub fn to_onnx(&self) -> Result<Vec<u8>> {
+        let mut builder = Builder::default();
+        for step in &self.program.steps {
+            let name = builder.node(step);
+            builder.steps.push(name);
+        }
+        let mut results: Vec<_> = self
+            .numbers
+            .iter()
+            .map(|(name, node)| (name.as_str(), builder.node(node), DOUBLE))
+            .collect();
+        results.extend(
+            (!self.labels.is_empty()).then(|| ("label", builder.label(&self.labels), STRING)),
+        );
+        let clash = builder.graph.input.iter().find(|input| {
+            input.name.starts_with("oddsfit/")
+                || results.iter().any(|result| result.0 == input.name)
+        });
+        match (clash, &builder.twofold) {
+            (Some(input), _) => return Err(TableError::column(&input.name, "is also the name of a result, and ONNX names must differ; rename the column, and refit").into()),
+            (_, Some(name)) => return Err(TableError::column(name, "is used both as text and as a number, and an ONNX input has one type; use it one way, and refit").into()),
+            _ if builder.inputs.is_empty() => return Err(crate::Error::Data("the model reads no column, so an ONNX graph of it would have no input".into())),
+            _ => {}
+        }
+        for (name, value, kind) in results {
+            builder.operate("Identity", &[&value], Vec::new());
+            builder.graph.node.last_mut().expect("one was just added").output = vec![name.into()];
+            builder.graph.output.push(Value::column(name, kind));
+        }
+        let sets = [("", 17), (MACHINE_LEARNING, 4)]
+            .map(|(domain, version)| protocol::OperatorSet { domain: domain.into(), version });
+        let graph = Some(protocol::Graph { name: "oddsfit".into(), ..builder.graph });
+        Ok(protocol::Model {
+            ir_version: 9,
+            producer_name: "oddsfit".into(),
+            graph,
+            opset_import: sets.into(),
+        }
+        .encode_to_vec())
+    }
+}

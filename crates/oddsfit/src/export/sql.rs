@@ -1,0 +1,242 @@
+//! A model as one SQL query.
+
+use std::cell::{Cell, RefCell};
+
+use oddsfit_data::Error as TableError;
+use oddsfit_data::symbolic::{Function, Key, Node, Relation, Test};
+use serde::Deserialize;
+
+use super::Export;
+use crate::error::Result;
+
+/// The engine that will run a query.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Dialect {
+    /// SQLite 3.35 or later, with its mathematical functions.
+    #[default]
+    Sqlite,
+    /// PostgreSQL.
+    Postgres,
+    /// DuckDB.
+    Duckdb,
+}
+
+/// Where a query finds its rows, and what it passes on.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Query {
+    /// The engine. The default is SQLite.
+    pub dialect: Option<Dialect>,
+    /// The table, after its schema and a point if it has one. The default is `data`.
+    pub table: Option<String>,
+    /// Columns to copy into the result.
+    pub keep: Option<Vec<String>>,
+}
+
+struct Writer {
+    dialect: Dialect,
+    /// The stage that computes each step so far. Stage 0 reads the table.
+    stages: Vec<usize>,
+    /// The latest stage that the expression being written uses.
+    latest: Cell<usize>,
+    /// What stage 0 selects.
+    inputs: RefCell<Vec<String>>,
+    places: RefCell<std::collections::HashMap<String, usize>>,
+    /// A text that SQL cannot hold.
+    unwritable: RefCell<Option<String>>,
+}
+
+fn number(value: f64) -> String {
+    match value {
+        _ if value.is_nan() => "NULL".into(),
+        ..0.0 => format!("({value:e})"),
+        _ => format!("{:e}", value.abs()),
+    }
+}
+
+impl Writer {
+    fn quoted(&self, text: &str, quote: &str) -> String {
+        if text.contains('\0') {
+            self.unwritable.replace(Some(text.escape_debug().to_string()));
+        }
+        format!("{quote}{}{quote}", text.replace(quote, &quote.repeat(2)))
+    }
+
+    fn text(&self, text: &str) -> String {
+        // A server may be set to read a backslash as an escape. In this form, every server does.
+        match self.dialect == Dialect::Postgres && text.contains('\\') {
+            true => format!("E{}", self.quoted(&text.replace('\\', "\\\\"), "'")),
+            false => self.quoted(text, "'"),
+        }
+    }
+
+    /// The name of what `read` makes of a column. Users' names appear in stage 0 alone, so they cannot meet ours.
+    fn input(&self, column: &str, read: impl Fn(&str) -> String) -> String {
+        // SQLite would take an unknown name without its table for a text.
+        let (value, mut inputs) =
+            (read(&format!("t.{}", self.quoted(column, "\""))), self.inputs.borrow_mut());
+        let place = *self.places.borrow_mut().entry(value.clone()).or_insert_with(|| {
+            inputs.push(value);
+            inputs.len()
+        });
+        format!("x{place}")
+    }
+
+    fn test(&self, Test(left, relation, right): &Test) -> String {
+        let sign = match relation {
+            Relation::Less => "<",
+            Relation::AtMost => "<=",
+            Relation::Equal => "=",
+        };
+        format!("{} {sign} {}", self.node(left), self.node(right))
+    }
+
+    fn table(&self, keys: &[Key], values: &[f64]) -> String {
+        let Some((key, rest)) = keys.split_first() else { return number(values[0]) };
+        let (subject, levels): (_, Vec<String>) = match key {
+            Key::Text(column, levels) => (
+                self.input(column, |column| format!("COALESCE(TRIM(CAST({column} AS TEXT)), '')")),
+                levels.iter().map(|level| self.text(level)).collect(),
+            ),
+            Key::Number(node, levels) => {
+                (self.node(node), levels.iter().map(|&level| number(level)).collect())
+            }
+        };
+        let case = |(level, values): (&String, &[f64])| {
+            format!(" WHEN {level} THEN {}", self.table(rest, values))
+        };
+        format!(
+            "CASE {subject}{} END",
+            levels
+                .iter()
+                .zip(values.chunks(values.len() / levels.len()))
+                .map(case)
+                .collect::<String>()
+        )
+    }
+
+    fn node(&self, node: &Node) -> String {
+        match node {
+            Node::Number(value) => number(*value),
+            Node::Column(name) => self.input(name, |column| match self.dialect {
+                // It would read any text as 0.
+                Dialect::Sqlite => format!("CASE WHEN CAST({column} AS REAL) = {column} THEN CAST({column} AS REAL) END"),
+                // They would rank NaN above every number.
+                _ => format!("NULLIF(CAST({column} AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION))"),
+            }),
+            Node::Truth(name) => self.input(name, |column| {
+                let spellings = "WHEN 'yes' THEN 1 WHEN 'true' THEN 1 WHEN '1' THEN 1 WHEN 'no' THEN 0 WHEN 'false' THEN 0 WHEN '0' THEN 0";
+                format!("CASE LOWER(TRIM(CAST({column} AS TEXT))) {spellings} END")
+            }),
+            Node::Step(step) => {
+                self.latest.set(self.latest.get().max(self.stages[*step]));
+                format!("v{}", step + 1)
+            }
+            Node::Call(function, inner) => {
+                let name = match function {
+                    Function::Abs => "ABS",
+                    Function::Exp => "EXP",
+                    Function::Ln => "LN",
+                    Function::Sqrt => "SQRT",
+                };
+                format!("{name}({})", self.node(inner))
+            }
+            Node::Arithmetic(left, '^', right) => format!("POWER({}, {})", self.node(left), self.node(right)),
+            Node::Arithmetic(left, sign, right) => format!("({} {sign} {})", self.node(left), self.node(right)),
+            Node::Select(_) => {
+                let (mut cases, mut rest) = (String::new(), node);
+                while let Node::Select(select) = rest {
+                    cases += &format!(" WHEN {} THEN {}", self.test(&select.0), self.node(&select.1));
+                    rest = &select.2;
+                }
+                format!("CASE{cases} ELSE {} END", self.node(rest))
+            }
+            Node::Table(keys, values) => self.table(keys, values),
+            Node::Greatest(nodes) => {
+                let (name, parts) = (if self.dialect == Dialect::Sqlite { "MAX" } else { "GREATEST" }, nodes.chunks(nodes.len().div_ceil(50)));
+                let part = |part: &[Node]| if let [only] = part { self.node(only) } else { self.node(&Node::Greatest(part.to_vec())) };
+                format!("{name}({})", parts.map(part).collect::<Vec<_>>().join(", "))
+            }
+        }
+    }
+}
+
+impl Export {
+    /// A query that gives each row's results, with the names that `predict` gives them.
+    pub fn to_sql(&self, query: &Query) -> Result<String> {
+        let dialect = query.dialect.unwrap_or_default();
+        let mut writer = Writer {
+            dialect,
+            stages: Vec::new(),
+            latest: 0.into(),
+            inputs: Default::default(),
+            places: Default::default(),
+            unwritable: None.into(),
+        };
+        let name = |writer: &Writer, name: &str| writer.quoted(name, "\"");
+        let kept = query.keep.iter().flatten().map(|column| {
+            format!("{} AS {}", writer.input(column, str::to_owned), name(&writer, column))
+        });
+        let (mut results, mut stages): (Vec<String>, Vec<Vec<String>>) =
+            (kept.collect(), Vec::new());
+        for (step, node) in self.program.steps.iter().enumerate() {
+            let (value, earlier) = (writer.node(node), writer.latest.take());
+            stages.resize(stages.len().max(earlier + 1), vec!["*".into()]);
+            stages[earlier].push(format!("CAST({value} AS DOUBLE PRECISION) AS v{}", step + 1));
+            writer.stages.push(earlier + 1);
+        }
+        results.extend(
+            self.numbers
+                .iter()
+                .map(|(title, node)| format!("{} AS {}", writer.node(node), name(&writer, title))),
+        );
+        let cases: String = self
+            .labels
+            .iter()
+            .map(|(test, label)| format!(" WHEN {} THEN {}", writer.test(test), writer.text(label)))
+            .collect();
+        results.extend((!cases.is_empty()).then(|| format!("CASE{cases} END AS \"label\"")));
+
+        let table = query
+            .table
+            .as_deref()
+            .unwrap_or("data")
+            .split('.')
+            .map(|part| name(&writer, part))
+            .collect::<Vec<_>>()
+            .join(".");
+        if let Some(text) = writer.unwritable.take() {
+            return Err(TableError::column(
+                text,
+                "holds a NUL character, which SQL cannot; correct it in the data, and refit",
+            )
+            .into());
+        }
+        let mut inputs: Vec<String> = writer
+            .inputs
+            .take()
+            .iter()
+            .zip(1..)
+            .map(|(value, place)| format!("{value} AS x{place}"))
+            .collect();
+        inputs.extend(inputs.is_empty().then(|| "0 AS x0".into()));
+        // Engines would otherwise paste each value into all its uses, and the copies multiply from stage to stage.
+        let fence = if dialect == Dialect::Sqlite { " LIMIT -1 OFFSET 0" } else { " OFFSET 0" };
+        let select = |columns: &[String], from: &str| {
+            format!("SELECT\n    {}\n  FROM {from}", columns.join(",\n    "))
+        };
+        let mut sql = format!(
+            "WITH oddsfit_0 AS (\n  {}{fence}\n)",
+            select(&inputs, &format!("{table} AS t"))
+        );
+        for (stage, columns) in stages.iter().enumerate() {
+            sql += &format!(
+                ", oddsfit_{} AS (\n  {}{fence}\n)",
+                stage + 1,
+                select(columns, &format!("oddsfit_{stage}"))
+            );
+        }
+        Ok(format!("{sql}\n{}\n", select(&results, &format!("oddsfit_{}", stages.len()))))
+    }
+}

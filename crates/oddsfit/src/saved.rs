@@ -1,0 +1,211 @@
+//! The model file, which holds one model of any kind.
+
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+use crate::model::{Fit, Model};
+use crate::recalibration::Recalibration;
+
+const FORMAT: &str = "oddsfit-model";
+const VERSION: u64 = 2;
+
+/// Whatever a model file held.
+#[derive(Clone)]
+#[non_exhaustive]
+pub enum Saved {
+    /// A fitted formula.
+    Fit(Box<Fit>),
+    /// A map from another classifier's scores.
+    Recalibration(Recalibration),
+}
+
+#[derive(Deserialize)]
+struct Header {
+    format: String,
+    version: u64,
+    /// Version 1 has only fits, and does not say so.
+    kind: Option<String>,
+}
+
+fn file_text(kind: &str, model: &impl Serialize) -> String {
+    #[derive(Serialize)]
+    struct File<'a, T> {
+        format: &'a str,
+        version: u64,
+        kind: &'a str,
+        #[serde(flatten)]
+        model: &'a T,
+    }
+    serde_json::to_string(&File { format: FORMAT, version: VERSION, kind, model })
+        .expect("every key is text")
+        + "\n"
+}
+
+pub(crate) fn damaged(cause: &dyn std::fmt::Display) -> Error {
+    Error::ModelFile(format!(
+        "this is not a whole oddsfit model file ({cause}); copy it again, or refit and save it with `--output`"
+    ))
+}
+
+pub(crate) fn check_version(version: u64, known: u64) -> Result<()> {
+    let newer = || {
+        format!(
+            "this model has format version {version}, but this oddsfit reads up to version {known}; upgrade oddsfit"
+        )
+    };
+    if version > known { Err(Error::ModelFile(newer())) } else { Ok(()) }
+}
+
+fn parsed<T: DeserializeOwned>(text: &str, is_consistent: impl Fn(&T) -> bool) -> Result<T> {
+    let found = serde_json::from_str(text).map_err(|error| {
+        if error.is_eof() { damaged(&"it is truncated") } else { damaged(&error) }
+    })?;
+    if is_consistent(&found) { Ok(found) } else { Err(damaged(&"its parts do not agree")) }
+}
+
+impl Saved {
+    /// The model in the bytes of a model file.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let text = String::from_utf8_lossy(bytes);
+        let text = text.trim_start_matches('\u{feff}');
+        let header: Header = parsed(text, |_| true)?;
+        if header.format != FORMAT {
+            return Err(damaged(&format!("its format is `{}`", header.format)));
+        }
+        check_version(header.version, VERSION)?;
+        Ok(match header.kind.as_deref().unwrap_or("fit") {
+            "fit" => Self::Fit(parsed(text, Fit::is_consistent)?.into()),
+            "recalibration" => Self::Recalibration(parsed(text, Recalibration::is_consistent)?),
+            other => return Err(damaged(&format!("its kind is `{other}`"))),
+        })
+    }
+
+    /// The bytes of its model file.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        match self {
+            Self::Fit(fit) => fit.to_json(),
+            Self::Recalibration(recalibration) => file_text(self.kind(), recalibration),
+        }
+        .into_bytes()
+    }
+
+    /// Reads a model file.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let bytes = std::fs::read(path).map_err(|source| Error::io(path, source))?;
+        Self::from_bytes(&bytes)
+            .map_err(|error| Error::ModelFile(format!("{}: {error}", path.display())))
+    }
+
+    /// Writes the model file. An existing file is replaced whole, or not at all.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        write_atomically(path.as_ref(), &mut |file| file.write_all(&self.to_bytes()))
+    }
+
+    /// What it can do whatever its kind.
+    pub fn model(&self) -> &dyn Model {
+        match self {
+            Self::Fit(fit) => &**fit,
+            Self::Recalibration(recalibration) => recalibration,
+        }
+    }
+
+    /// The fitted formula, or an error that says what it is instead.
+    pub fn fit(&self) -> Result<&Fit> {
+        match self {
+            Self::Fit(fit) => Ok(fit),
+            _ => Err(Error::Usage(format!(
+                "this needs a model from `fit`, and this one is a {}",
+                self.kind()
+            ))),
+        }
+    }
+
+    /// Its kind, as its file names it.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Fit(_) => "fit",
+            Self::Recalibration(_) => "recalibration",
+        }
+    }
+}
+
+/// What `summary --json` prints.
+impl Serialize for Saved {
+    fn serialize<S: serde::Serializer>(
+        &self,
+        serializer: S,
+    ) -> std::result::Result<S::Ok, S::Error> {
+        match self {
+            Self::Fit(fit) => fit.summary().serialize(serializer),
+            Self::Recalibration(recalibration) => recalibration.serialize(serializer),
+        }
+    }
+}
+
+impl std::fmt::Display for Saved {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::Fit(fit) => fit.fmt(out),
+            Self::Recalibration(recalibration) => recalibration.fmt(out),
+        }
+    }
+}
+
+impl Fit {
+    /// The text of its model file.
+    pub fn to_json(&self) -> String {
+        file_text("fit", self)
+    }
+
+    /// The model in the text of a model file.
+    ///
+    /// ```
+    /// # use oddsfit::{Fit, Spec, Table};
+    /// let table = Table::new().numbers("y", vec![0.0, 1.0, 0.0, 1.0]).numbers("x", vec![1.0, 2.0, 3.0, 4.0]);
+    /// let fit = Spec::new("y ~ x").fit(&table)?;
+    /// let loaded = Fit::from_json(&fit.to_json())?;
+    /// assert_eq!(loaded.predict(&table)?.probabilities, fit.predict(&table)?.probabilities);
+    /// # Ok::<(), oddsfit::Error>(())
+    /// ```
+    pub fn from_json(text: &str) -> Result<Self> {
+        Saved::from_bytes(text.as_bytes())?.fit().cloned()
+    }
+
+    /// Writes the model file. An existing file is replaced whole, or not at all.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        write_atomically(path.as_ref(), &mut |file| file.write_all(self.to_json().as_bytes()))
+    }
+
+    /// Reads a model file.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        Saved::load(path)?.fit().cloned()
+    }
+}
+
+/// Writes beside `path` and then renames, so that a failure or a kill leaves any old file whole.
+pub fn write_atomically(
+    path: &Path,
+    write: &mut dyn FnMut(&mut dyn std::io::Write) -> std::io::Result<()>,
+) -> Result<()> {
+    let mut attempt = || {
+        let existing = std::fs::metadata(path).ok();
+        if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
+            // A device or a pipe must be written to, not replaced.
+            return write(&mut std::fs::File::create(path)?);
+        }
+        let target = std::fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        let mut file = tempfile::Builder::new()
+            .make_in(target.parent().unwrap_or(&target), |name| std::fs::File::create_new(name))?;
+        existing
+            .map(|metadata| file.as_file().set_permissions(metadata.permissions()))
+            .transpose()?;
+        write(&mut file)?;
+        file.as_file().sync_all()?;
+        file.persist(&target).map(drop).map_err(std::io::Error::from)
+    };
+    attempt().map_err(|source| Error::io(path, source))
+}

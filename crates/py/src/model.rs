@@ -1,0 +1,239 @@
+//! Models of every kind: tables in, and results out.
+
+use std::path::PathBuf;
+
+use numpy::{IntoPyArray, PyArray1};
+use oddsfit::{Column, Fit, Judge, Needs, Runtime, Saved, Table};
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+
+use crate::call::{both_ways, in_python_terms, json, options, raised};
+use crate::table::with_table;
+
+type Columns<'py> = Vec<(String, Bound<'py, PyArray1<f64>>)>;
+
+#[pyclass(frozen, module = "oddsfit._native")]
+pub(crate) struct Model(pub Saved);
+
+impl From<Fit> for Model {
+    fn from(fit: Fit) -> Self {
+        Self(Saved::Fit(fit.into()))
+    }
+}
+
+#[pyclass(frozen, module = "oddsfit._native")]
+pub(crate) struct Report(pub oddsfit::Report);
+
+#[pymethods]
+impl Report {
+    fn html(&self) -> String {
+        self.0.to_html()
+    }
+
+    fn plots(&self) -> Vec<(&str, &str, &str)> {
+        self.0.plots().map(|plot| (&*plot.name, &*plot.caption, &*plot.svg)).collect()
+    }
+
+    fn save(&self, path: PathBuf) -> PyResult<()> {
+        self.0.save(path).map_err(raised)
+    }
+
+    fn save_plots(&self, folder: PathBuf) -> PyResult<()> {
+        self.0.save_plots(folder).map_err(raised)
+    }
+}
+
+/// Numbers as arrays, and labels as lists with `None` for a gap.
+fn translated<'py>(
+    py: Python<'py>,
+    columns: Vec<(String, Column)>,
+) -> PyResult<Vec<(String, Bound<'py, PyAny>)>> {
+    let values = |column: Column| match column {
+        Column::Labels(labels) => {
+            Vec::from_iter(labels.codes().iter().map(|&code| labels.levels().get(code as usize)))
+                .into_bound_py_any(py)
+        }
+        Column::Numbers(numbers) => numbers.into_owned().into_pyarray(py).into_bound_py_any(py),
+        _ => ().into_bound_py_any(py),
+    };
+    columns.into_iter().map(|(name, column)| Ok((name, values(column)?))).collect()
+}
+
+impl Model {
+    fn fit(&self) -> PyResult<&Fit> {
+        self.0.fit().map_err(raised)
+    }
+
+    fn on<T: Send>(
+        &self,
+        data: &Bound<PyAny>,
+        needs: oddsfit::Result<Needs>,
+        work: impl FnOnce(&Table, &Runtime) -> oddsfit::Result<T> + Send,
+    ) -> PyResult<T> {
+        with_table(
+            data,
+            &needs.map_err(raised)?,
+            |source, needs, runtime| self.0.model().read(source, needs, runtime),
+            None,
+            work,
+        )
+    }
+
+    fn on_any<T: Send>(
+        &self,
+        data: Option<&Bound<PyAny>>,
+        work: impl FnOnce(Option<&Table>, &Runtime) -> oddsfit::Result<T> + Send,
+    ) -> PyResult<T> {
+        match data {
+            Some(data) => self.on(data, self.0.model().report_needs(), |table, runtime| {
+                work(Some(table), runtime)
+            }),
+            None => work(None, &Runtime::default()).map_err(raised),
+        }
+    }
+
+    fn predictions(&self, data: &Bound<PyAny>, intervals: bool) -> PyResult<oddsfit::Predictions> {
+        let model = self.0.model();
+        self.on(data, Ok(model.needs()), |table, runtime| {
+            model.predict_with(table, intervals, runtime)
+        })
+    }
+}
+
+#[pymethods]
+impl Model {
+    #[staticmethod]
+    fn load(path: PathBuf) -> PyResult<Self> {
+        Saved::load(path).map(Self).map_err(raised)
+    }
+
+    #[staticmethod]
+    fn from_bytes(bytes: &[u8]) -> PyResult<Self> {
+        Saved::from_bytes(bytes).map(Self).map_err(raised)
+    }
+
+    fn to_bytes(&self) -> Vec<u8> {
+        self.0.to_bytes()
+    }
+
+    fn save(&self, path: PathBuf) -> PyResult<()> {
+        self.0.save(path).map_err(raised)
+    }
+
+    fn kind(&self) -> &str {
+        self.0.kind()
+    }
+
+    fn summary(&self) -> String {
+        json(&self.0)
+    }
+
+    fn text(&self) -> String {
+        self.0.to_string()
+    }
+
+    fn needs(&self) -> Vec<String> {
+        self.0.model().needs().named
+    }
+
+    fn predict<'py>(&self, data: &Bound<'py, PyAny>, intervals: bool) -> PyResult<Columns<'py>> {
+        let found = self.predictions(data, intervals)?;
+        Ok(found
+            .columns()
+            .into_iter()
+            .map(|(name, values)| (name, PyArray1::from_slice(data.py(), values)))
+            .collect())
+    }
+
+    fn classify(&self, data: &Bound<PyAny>) -> PyResult<Vec<Option<String>>> {
+        let found = self.predictions(data, false)?;
+        Ok((0..found.rows()).map(|row| found.label(row).map(String::from)).collect())
+    }
+
+    fn evaluate(&self, data: &Bound<PyAny>, judge: &str) -> PyResult<(String, String)> {
+        let (judge, model): (Judge, _) = (options(judge)?, self.0.model());
+        self.on(data, judge.model_needs(model), |table, runtime| {
+            Ok(both_ways(&judge.model(model, table, runtime)?))
+        })
+    }
+
+    fn report(&self, data: Option<&Bound<PyAny>>) -> PyResult<Report> {
+        self.on_any(data, |table, runtime| self.0.report(table, runtime)).map(Report)
+    }
+
+    fn to_sql(&self, query: &str) -> PyResult<String> {
+        self.0.export().map_err(raised)?.to_sql(&options(query)?).map_err(raised)
+    }
+
+    fn to_onnx(&self) -> PyResult<Vec<u8>> {
+        self.0.export().and_then(|export| export.to_onnx()).map_err(raised)
+    }
+
+    fn with_threshold(&self, data: Option<&Bound<PyAny>>, rule: &str) -> PyResult<Self> {
+        let (fit, rule) = (self.fit()?, options(rule)?);
+        self.on_any(data, |table, runtime| fit.with_threshold(rule, table, runtime)).map(Self::from)
+    }
+
+    fn warnings(&self) -> PyResult<Vec<String>> {
+        Ok(self.fit()?.summary().warnings.iter().map(|warning| in_python_terms(warning)).collect())
+    }
+
+    /// The table as `"html"`, `"csv"` or `"markdown"`.
+    fn table(&self, form: &str) -> PyResult<String> {
+        let summary = self.fit()?.summary();
+        Ok(match form {
+            "csv" => summary.to_csv(),
+            "markdown" => summary.to_markdown(),
+            _ => summary.to_html(),
+        })
+    }
+
+    fn term_columns<'py>(&self, py: Python<'py>) -> PyResult<Vec<(String, Bound<'py, PyAny>)>> {
+        translated(py, self.fit()?.summary().term_columns())
+    }
+
+    fn effects(&self, data: &Bound<PyAny>) -> PyResult<(String, String)> {
+        let fit = self.fit()?;
+        self.on(data, fit.fitted_needs(), |table, runtime| {
+            Ok(both_ways(&fit.effects(table, runtime)?))
+        })
+    }
+
+    fn shares(&self, data: &Bound<PyAny>) -> PyResult<(String, String)> {
+        let fit = self.fit()?;
+        self.on(data, fit.fitted_needs(), |table, runtime| {
+            Ok(both_ways(&fit.shares(table, runtime)?))
+        })
+    }
+
+    fn diagnostics<'py>(
+        &self,
+        data: &Bound<'py, PyAny>,
+    ) -> PyResult<(Columns<'py>, String, String)> {
+        let fit = self.fit()?;
+        let found =
+            self.on(data, fit.fitted_needs(), |table, runtime| fit.diagnostics(table, runtime))?;
+        let columns = found
+            .columns()
+            .into_iter()
+            .map(|(name, values)| (name.into(), PyArray1::from_slice(data.py(), values)));
+        Ok((columns.collect(), json(&found.variance_inflation), found.to_string()))
+    }
+
+    fn contrasts(&self, texts: Vec<String>) -> PyResult<(String, String)> {
+        Ok(both_ways(
+            &self
+                .fit()?
+                .contrasts(&Vec::from_iter(texts.iter().map(String::as_str)))
+                .map_err(raised)?,
+        ))
+    }
+
+    fn ratio(&self, numerator: &str, denominator: &str) -> PyResult<(String, String)> {
+        Ok(both_ways(&self.fit()?.ratio(numerator, denominator).map_err(raised)?))
+    }
+
+    fn compare(&self, other: &Self) -> PyResult<(String, String)> {
+        Ok(both_ways(&self.fit()?.compare(other.fit()?).map_err(raised)?))
+    }
+}

@@ -1,0 +1,92 @@
+"""Evaluation and recalibration of scores that any program made."""
+
+import json
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from oddsfit import _arrays, _frames, _native, _options
+from oddsfit._model import Model
+from oddsfit._results import Result
+
+
+def _columns(stem: str, values: Any) -> dict[str, Any]:
+    if np.ndim(values) != 2:
+        return {stem: values}
+    return {f"{stem}{at + 1}": column for at, column in enumerate(np.asarray(values).T)}
+
+
+def _as_formula(y: Any, scores: Any, options: dict[str, Any]) -> tuple[str, object, str]:
+    """Return a formula, its table and the other options, from a formula or from arrays."""
+    if not isinstance(y, str):
+        if np.ndim(y) == 1 and np.shape(scores)[1:] == (2,):
+            scores = np.asarray(scores)
+            sums_to_one = np.allclose(scores.sum(axis=1), 1, atol=1e-4) and (scores >= 0).all()
+            if sums_to_one and "positive" not in options:
+                scores, options["positive"] = scores[:, 1], np.unique(y)[-1]
+        left, right = _columns("y", y), _columns("score", scores)
+        weights = {
+            name: options[name]
+            for name in ("weights", "sampling_weights")
+            if options.get(name) is not None
+        }
+        options |= {name: name for name in weights}
+        outcome = f"cbind({', '.join(left)})" if len(left) > 1 else next(iter(left))
+        y, scores = f"{outcome} ~ {' + '.join(right)}", left | right | weights
+    judge, reading = _options.split(options)
+    return y, _frames.table(scores, reading), judge
+
+
+def evaluate(y: Any, probabilities: Any, /, **options: Any) -> Result:
+    """Measure stored probabilities: `evaluate(y, p)`, or `evaluate("outcome ~ p", data)`.
+
+    For several classes, give a column for each in their sorted order. The options are `positive=`,
+    `thresholds=`, `groups=`, and `weights=` or `sampling_weights=`.
+    """
+    return Result(*_native.evaluate(*_as_formula(y, probabilities, options)))
+
+
+def auc(y: ArrayLike, scores: ArrayLike, weights: ArrayLike | None = None) -> dict[str, Any]:
+    """Return the AUC with DeLong's interval, average precision and KS, for any scores.
+
+    The later of y's two classes in sorted order is the event, and `weights` are frequencies.
+    """
+    classes, codes = _arrays.classes_of(np.asarray(y))
+    if len(classes) != 2 or (classes != classes).any():
+        raise _native.OddsfitError(
+            f"y must have two classes and no gap, but has {classes[:5].tolist()}"
+        )
+    given = _arrays.vectors(scores=scores, y=codes, weights=weights)
+    return dict(json.loads(_native.auc(given["scores"], given["y"], given.get("weights"))))
+
+
+class Recalibration(Model, kind="recalibration"):
+    """A map from scores to probabilities. Its methods also take the scores as a bare array."""
+
+    def _table(self, data: object, reading: dict[str, Any]) -> object:
+        names = self._native.needs()
+        if isinstance(data, np.ndarray | list) or np.ndim(data) == 1:  # type: ignore[arg-type]
+            columns = np.atleast_2d(np.asarray(data).T)
+            if (
+                len(columns) == 2
+                and len(names) == 1
+                and np.allclose(columns.sum(axis=0), 1, atol=1e-4)
+            ):
+                columns = columns[1:]
+            if len(columns) != len(names):
+                raise _native.OddsfitError(
+                    f"it was fitted to {len(names)} scores a row, not {len(columns)}"
+                )
+            data = dict(zip(names, columns, strict=True))
+        return super()._table(data, reading)
+
+
+def recalibrate(y: Any, scores: Any, /, method: str | None = None, **options: Any) -> Recalibration:
+    """Fit Platt or temperature scaling: `recalibrate(y, scores)`, or with a formula and data.
+
+    `method` is "platt", the default for one score, or "temperature". Use rows that the classifier
+    has not seen. The options are `positive=`, and `weights=` or `sampling_weights=`.
+    """
+    formula, table, judge = _as_formula(y, scores, options)
+    return Recalibration(_native.recalibrate(formula, table, json.dumps(method), judge))

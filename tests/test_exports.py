@@ -1,0 +1,118 @@
+"""Exported models, run by real engines, against `predict`."""
+
+import sqlite3
+
+import duckdb
+import numpy as np
+import onnx
+import onnxruntime
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from support import shell, study
+
+import oddsfit
+
+ODD = 'it\'s "odd"; --'
+FRAME = study(0, 400).assign(
+    g=lambda frame: frame.g.map({"p": "O'Brien", "q": "<b>", "r": "back\\slash 한"}),
+    **{ODD: lambda frame: np.where(frame.w > 1, "x'); DROP TABLE data; --", "%s")},
+)
+MODELS = {
+    "spline": (f"y ~ ns(a, 4) + b * g + `{ODD}`", {"recall": 0.8}),
+    "functions": ("y ~ poly(a, 3) + log(b) + scale(b):g + I(a > 0.5) + C(w) + I(w / 2):a", {}),
+    "probit": ("y ~ a + g + offset(sqrt(b))", {"link": "probit"}),
+    "cloglog": ("y ~ a + g", {"link": "cloglog"}),
+    "flic": ("y ~ a + g", {"method": "firth", "correction": "flic"}),
+    "lasso": ("y ~ (a + b + g)^2", {"penalty": 0.02, "l1_ratio": 1}),
+    "multinomial": ("grade ~ ns(a, 2) + g", {"family": "multinomial", "baseline": 2}),
+    "symmetric": ("grade ~ a + g", {"family": "multinomial", "penalty": 0.01}),
+    "one-vs-rest": ("grade ~ a + g", {"family": "one-vs-rest"}),
+    "ordinal": ("grade ~ a + g", {"family": "ordinal"}),
+}
+
+
+def in_sql(connection, mark, fit, dialect, frame):
+    kinds = {"f": "DOUBLE PRECISION", "i": "INTEGER"}
+    names = ['"' + name.replace('"', '""') + '"' for name in frame]
+    columns = (f"{n} {kinds.get(t.kind, 'TEXT')}" for n, t in zip(names, frame.dtypes, strict=True))
+    connection.execute("DROP TABLE IF EXISTS data")
+    connection.execute(f"CREATE TABLE data (row_id INTEGER, {', '.join(columns)})")
+    rows = frame.astype(object).where(frame.notna(), None).itertuples()
+    for row in rows:
+        connection.execute(f"INSERT INTO data VALUES ({', '.join([mark] * len(row))})", tuple(row))
+    result = connection.execute(fit.to_sql(dialect, keep=["row_id"]))
+    found = pd.DataFrame(result.fetchall(), columns=[column[0] for column in result.description])
+    return found.sort_values("row_id").drop(columns="row_id")
+
+
+def in_onnx(fit, frame):
+    graph = fit.to_onnx()
+    onnx.checker.check_model(onnx.load_from_string(graph), full_check=True)
+    session = onnxruntime.InferenceSession(graph)
+    feed = {
+        given.name: (
+            frame[given.name].fillna("").to_numpy(object)
+            if "string" in given.type
+            else frame[given.name].to_numpy(float)
+        ).reshape([-1] + [1] * (len(given.shape) - 1))
+        for given in session.get_inputs()
+    }
+    outputs = zip(session.get_outputs(), session.run(None, feed), strict=True)
+    return pd.DataFrame({output.name: values.ravel() for output, values in outputs})
+
+
+@pytest.fixture(params=["sqlite", "duckdb", "postgres", "onnx"])
+def engine(request):
+    dialect = request.param
+    if dialect == "onnx":
+        return in_onnx
+    if dialect == "postgres":
+        connection, mark = request.getfixturevalue("postgres"), "%s"
+    else:
+        connection, mark = {"sqlite": sqlite3, "duckdb": duckdb}[dialect].connect(":memory:"), "?"
+    return lambda fit, frame: in_sql(connection, mark, fit, dialect, frame)
+
+
+def chances(result):
+    return result.filter(like="probability").to_numpy(float, na_value=np.nan).squeeze()
+
+
+@pytest.mark.parametrize(("formula", "options"), MODELS.values(), ids=MODELS)
+def test_an_engine_predicts_as_the_model_does(engine, formula, options):
+    fit, new = oddsfit.fit(formula, FRAME, **options), FRAME[:60].copy()
+    new["a"] *= 1.9
+    new.loc[:1, "a"] = [-900.0, 900.0]
+    result = engine(fit, new)
+    assert_allclose(chances(result), fit.predict(new), rtol=0, atol=1e-9)
+    assert list(result.label)[2:] == fit.classify(new)[2:]
+
+
+def test_an_unseen_level_or_a_gap_has_no_prediction(engine):
+    fit, new = oddsfit.fit("y ~ a + g + C(w)", FRAME), FRAME[:5].copy()
+    new.loc[0, "g"], new.loc[1, "g"], new.loc[2, "a"], new.loc[3, "w"] = "o'brien", None, np.nan, 9
+    result = engine(fit, new)
+    assert list(np.isnan(chances(result))) == [True, True, True, True, False]
+    assert not result.label[:4].fillna("").any()
+
+
+def test_a_factor_of_many_levels_is_within_every_engines_limits(engine):
+    frame = study(1, 4000).assign(shop=lambda frame: "s" + (frame.index % 1500).astype(str))
+    fit = oddsfit.fit("y ~ a + shop", frame, penalty=0.01)
+    assert_allclose(chances(engine(fit, frame[:30])), fit.predict(frame[:30]), rtol=0, atol=1e-9)
+
+
+@pytest.mark.parametrize("method", ["to_sql", "to_onnx"])
+def test_what_cannot_be_expressed_is_refused_by_name(method):
+    with pytest.raises(oddsfit.OddsfitError, match=r"text\(g\)"):
+        getattr(oddsfit.fit("y ~ a + text(g)", FRAME, penalty=0.01), method)()
+
+
+def test_the_shell_writes_the_same_exports(tmp_path):
+    fit, model = oddsfit.fit("y ~ a + g", FRAME), tmp_path / "model.json"
+    fit.save(model)
+    query = shell("export", model, "--to", "sql", "--dialect", "duckdb", "--table", "my loans")
+    assert query.stdout == fit.to_sql("duckdb", table="my loans")
+    assert '"my loans"' in query.stdout
+    assert shell("export", model, "--to", "onnx", "-o", tmp_path / "m.onnx").returncode == 0
+    assert (tmp_path / "m.onnx").read_bytes() == fit.to_onnx()
