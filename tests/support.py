@@ -61,3 +61,43 @@ def needs(program, name):
     if not program:
         (pytest.fail if os.environ.get("ODDSFIT_TEST_ALL") else pytest.skip)(f"needs {name}")
     return program
+
+
+def awkward():
+    """A table whose parts differ: it is sorted, and has runs of gaps and of weights of zero."""
+    frame = study(0, 3000).sort_values(["y", "g"], ignore_index=True)
+    frame.loc[100:400, "b"], frame.loc[700:1000, "w"] = np.nan, 0
+    frame.loc[[1, 2, 2998, 2999], "g"] = ["early", "early", "early", "late"]
+    frame.loc[2:2, "y"], frame.loc[800, "g"] = 1, "late"
+    frame["ward"] = np.where(frame.index > 2950, "z", frame.g.str[:1].replace({"e": "p", "l": "p"}))
+    return frame.assign(year=2000 + frame.index % 20, twice=2 * frame.a, misses=3 - frame.w)
+
+
+# Models that can be fitted in parts.
+PARTED = {
+    "factors": ("y ~ a * g + b + C(grade, ref=2) + twice", {"method": "mle", "per": {"b": "sd"}}),
+    "bases": ("y ~ ns(a, 4) + poly(b, 3) + scale(year) + ns(w, 1)", {"weights": "w"}),
+    "ill conditioned": ("y ~ year + I(year^2) + a", {"lr_tests": True}),
+    "counts": ("cbind(w, misses) ~ a + offset(b)", {"link": "probit", "covariance": "hc1"}),
+    "survey": ("y ~ scale(a) + b", {"sampling_weights": "w", "prevalence": 0.1, "cost_miss": 3}),
+    "quasi-complete": ("y ~ a + ward", {}),
+    "complete": ("I(a > 0.2) ~ a + b", {"method": "mle"}),
+    "multinomial": ("grade ~ a + b + g", {"family": "multinomial", "method": "mle"}),
+    "ordinal": ("grade ~ a + b", {"family": "ordinal", "covariance": "hc0"}),
+    "ridge": ("grade ~ a + g", {"family": "multinomial", "penalty": 0.01}),
+    "lasso": ("y ~ a * g + b", {"penalty": 0.01, "l1_ratio": 0.9, "penalty_factors": {"b": 0}}),
+}
+
+
+def assert_same_result(got, want, where=""):
+    """Every field of two results agrees to 1e-8, but for how the solver got there."""
+    if isinstance(want, dict):
+        assert got.keys() == want.keys(), where
+        for name in want.keys() - {"convergence"}:
+            assert_same_result(got[name], want[name], f"{where}/{name}")
+    elif isinstance(want, list):
+        for at, (own, other) in enumerate(zip(got, want, strict=True)):
+            assert_same_result(own, other, f"{where}/{at}")
+    else:
+        close = pytest.approx(want, rel=1e-8, abs=1e-10) if isinstance(want, float) else want
+        assert got == close, f"{where}: {got}, not {want}"

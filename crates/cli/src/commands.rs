@@ -81,14 +81,11 @@ pub(crate) fn run(command: Command) -> Result<()> {
                 )));
             }
             let spec = spec.formula(formula.as_deref().unwrap_or(Spec::LIBSVM_FORMULA));
-            let (needs, runtime) = (spec.needs()?, &spec.runtime());
-            let table = match (&formula, &report) {
-                (None, _) => Some(oddsfit::read_libsvm(&source, runtime)?),
-                (_, Some(_)) => Some(source.read(&needs, runtime)?),
-                _ => None,
+            let runtime = &spec.runtime();
+            let (fit, table) = match formula {
+                Some(_) => spec.fit_file_on(&source, runtime)?,
+                None => spec.fit_libsvm_on(&source, runtime)?,
             };
-            let fit =
-                table.as_ref().map_or_else(|| spec.fit_file(&source), |table| spec.fit(table))?;
             let page = report.as_ref().map(|_| fit.report(table.as_ref(), runtime));
             deliver(bar, output.as_ref(), format, &Saved::Fit(fit.into()))?;
             page.transpose()?

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::str::FromStr;
 
 use clap::Args;
-use oddsfit::{Penalty, Unit};
+use oddsfit::{Memory, Penalty, Unit};
 use serde::{Serialize, Serializer};
 
 fn assignment<T: FromStr<Err: ToString>>(text: &str) -> Result<(String, T), String> {
@@ -152,12 +152,15 @@ pub(crate) struct FitOptions {
     #[serde(flatten)]
     rule: crate::options::Rule,
 
-    /// How the optimum is found; all reach the same one [default: auto]
-    #[arg(long, help_heading = "Computation", value_parser = ["auto", "newton", "lbfgs", "cd"])]
+    /// How the optimum is found; only gd and sgd may stop short [default: auto]
+    #[arg(long, help_heading = "Computation", value_parser = ["auto", "newton", "lbfgs", "cd", "gd", "sgd"])]
     solver: Option<String>,
     /// The most threads to use [default: one a core]
     #[arg(long, help_heading = "Computation", value_name = "COUNT")]
     threads: Option<usize>,
+    /// The memory for the rows, such as 500M; a larger table goes through a temporary file [default: what is free]
+    #[arg(long, help_heading = "Computation", value_name = "SIZE")]
+    memory: Option<Memory>,
     /// Seeds the folds, and the samples that steer a solver [default: 0]
     #[arg(long, help_heading = "Computation")]
     seed: Option<u64>,

@@ -4,6 +4,7 @@ use faer::Mat;
 use oddsfit_kernels::{Sketch, add_scaled, sum};
 
 use crate::dataset::{Plan, Rows};
+use crate::elsewhere::forward;
 use crate::error::Result;
 use crate::family::{Coupling, Curvature, Work, pair, reset};
 use crate::likelihood::{Likelihood, Totals};
@@ -30,12 +31,18 @@ pub(crate) enum Order {
 /// An order, and its extra cost in gradient passes.
 pub(crate) type Rung = (Order, f64);
 
+/// Totals, and each score's total curvature, followed if there are several scores by every column's
+/// sum under their curvatures.
+type Pooled<T> = Totals<(T, Vec<f64>)>;
+
 impl Likelihood<'_> {
     /// The stand-ins that suit this shape, from the roughest to the Hessian itself.
     pub(crate) fn ladder(&self) -> Vec<Rung> {
         let (design, scores) = (self.data.design, self.family.scores());
         let (rows, width) = (self.data.rows() as f64, self.columns().len() as f64);
-        let pass = rows * self.row_cost() + 30.0 * self.dimension() as f64 + 1500.0;
+        let pass = rows * self.row_cost()
+            + 30.0 * self.dimension() as f64
+            + self.data.elsewhere.map_or(1500.0, |elsewhere| elsewhere.overhead());
         let factoring = |size: f64| size * size * (4.0 + size / 50.0);
         let gram = rows * self.gram_cost();
         let class_means = if scores > 1 { 0.7 } else { 0.0 };
@@ -43,6 +50,7 @@ impl Likelihood<'_> {
         if self.family.coupling().is_some()
             && design.width() <= OPTIONAL_HESSIAN_LIMIT
             && self.frame.basis.is_none()
+            && self.data.elsewhere.is_none()
         {
             let mut fraction =
                 (SKETCH_ROWS_PER_COLUMN * width / rows).max(0.8 * pass / gram).max(2000.0 / rows);
@@ -97,57 +105,67 @@ impl Likelihood<'_> {
                         weights.iter().map(|weight| (weight / unit).sqrt()).collect();
                     sketch.add(&rows.block, &picked, &roots, &factors);
                 };
-                let finish = |sketch: Sketch, curvatures| {
+                let finish = |(sketch, curvatures): (Sketch, _)| {
                     shared(sketch.finish(unit, &factors), f32::EPSILON.into(), curvatures)
                 };
-                self.pooled(at, plan, || Sketch::new(width), absorb, Sketch::merge, finish)
+                Ok(self.pooled(at, plan, || Sketch::new(width), absorb, Sketch::merge)?.map(finish))
             }
-            Order::Shared => self.pooled(
-                at,
-                self.plan(1),
-                || Mat::zeros(width, width),
-                |gram, rows, weights, work| {
-                    rows.block.add_gram(weights, 1.0, gram, &mut work.scratch)
-                },
-                |gram, other| *gram += other,
-                |gram, curvatures| shared(gram, f64::EPSILON, curvatures),
-            ),
-            _ => self.pooled(
-                at,
-                self.plan(0),
-                || vec![[0.0; 2]; width],
-                |moments, rows, weights, work| {
-                    rows.block.add_moments(weights, moments, &mut work.scratch)
-                },
-                merge_moments,
-                |moments, curvatures| {
-                    Some(Metric::Diagonal(Diagonal::new(
-                        &moments,
-                        self.columns(),
-                        curvatures[..scores].to_vec(),
-                        self.family.cuts(),
-                        coupling,
-                        ridge,
-                    )))
-                },
-            ),
+            Order::Shared => {
+                let absorb =
+                    |gram: &mut Mat<f64>, rows: &Rows, weights: &[f64], work: &mut Work| {
+                        rows.block.add_gram(weights, 1.0, gram, &mut work.scratch)
+                    };
+                let totals = self.pooled(
+                    at,
+                    self.plan(1),
+                    || Mat::zeros(width, width),
+                    absorb,
+                    |gram, other| *gram += other,
+                )?;
+                Ok(totals.map(|(gram, curvatures)| shared(gram, f64::EPSILON, curvatures)))
+            }
+            _ => Ok(self.curved_moments(at)?.map(|(moments, curvatures)| {
+                let (curvatures, cuts) = (curvatures[..scores].to_vec(), self.family.cuts());
+                Some(Metric::Diagonal(Diagonal::new(
+                    &moments,
+                    self.columns(),
+                    curvatures,
+                    cuts,
+                    coupling,
+                    ridge,
+                )))
+            })),
         }
     }
 
-    /// A pass whose `absorb` gets each row's mean curvature, and whose `finish` gets each score's total,
-    /// followed if there are several scores by every column's sum under their curvatures.
-    pub(crate) fn pooled<T: Send, U>(
+    /// Each column's sum and sum of squares under the rows' curvatures.
+    pub(crate) fn curved_moments(&self, at: &[f64]) -> Result<Pooled<Vec<[f64; 2]>>> {
+        forward!(self, CurvedMoments(at.to_vec()));
+        let absorb =
+            |moments: &mut Vec<[f64; 2]>, rows: &Rows, weights: &[f64], work: &mut Work| {
+                rows.block.add_moments(weights, moments, &mut work.scratch)
+            };
+        self.pooled(
+            at,
+            self.plan(0),
+            || vec![[0.0; 2]; self.data.design.width()],
+            absorb,
+            merge_moments,
+        )
+    }
+
+    /// A pass whose `absorb` gets each row's mean curvature.
+    pub(crate) fn pooled<T: Send>(
         &self,
         at: &[f64],
         plan: Plan,
         empty: impl Fn() -> T + Sync,
         absorb: impl Fn(&mut T, &Rows, &[f64], &mut Work) + Sync,
         merge: impl Fn(&mut T, T),
-        finish: impl FnOnce(T, Vec<f64>) -> U,
-    ) -> Result<Totals<U>> {
+    ) -> Result<Pooled<T>> {
         let scores = self.family.scores();
         let columns = if scores > 1 { self.data.design.width() } else { 1 };
-        let Totals { loss, gradient, extra: (pooled, curvatures) } = self.sweep(
+        self.sweep(
             at,
             Curvature::Observed,
             plan,
@@ -172,7 +190,6 @@ impl Likelihood<'_> {
                 merge(pooled, other);
                 add_scaled(totals, 1.0, &other_totals);
             },
-        )?;
-        Ok(Totals { loss, gradient, extra: finish(pooled, curvatures) })
+        )
     }
 }

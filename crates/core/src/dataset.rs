@@ -5,7 +5,9 @@ use std::cell::Cell;
 use std::ops::Range;
 
 use oddsfit_kernels::{Block, Design, Runtime};
+use serde::{Deserialize, Serialize};
 
+use crate::elsewhere::Elsewhere;
 use crate::error::Result;
 use crate::family::Work;
 
@@ -13,7 +15,7 @@ use crate::family::Work;
 const PARALLEL_WORK: f64 = 150_000.0;
 
 /// What was observed in each row.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Outcome<'a> {
     /// A 0 or 1 for each score, row after row.
     Flags(Cow<'a, [u8]>),
@@ -52,8 +54,18 @@ impl Outcome<'_> {
         }
     }
 
+    /// Adds the outcomes of more rows, which are of the same kind.
+    pub fn append(&mut self, other: &Outcome) {
+        match (self, other) {
+            (Self::Flags(own), Outcome::Flags(more)) => own.to_mut().extend_from_slice(more),
+            (Self::Classes(own), Outcome::Classes(more)) => own.to_mut().extend_from_slice(more),
+            (Self::Shares(own), Outcome::Shares(more)) => own.to_mut().extend_from_slice(more),
+            _ => unreachable!("one model has one kind of outcome"),
+        }
+    }
+
     /// A copy of some of the `total` rows.
-    pub(crate) fn gather(&self, rows: &[usize], total: usize) -> Outcome<'static> {
+    pub fn gather(&self, rows: &[usize], total: usize) -> Outcome<'static> {
         fn copy<T: Copy>(values: &[T], rows: &[usize], total: usize) -> Cow<'static, [T]> {
             let width = values.len() / total;
             rows.iter().flat_map(|row| &values[row * width..][..width]).copied().collect()
@@ -79,6 +91,8 @@ pub struct Dataset<'a> {
     pub offset: Option<&'a [f64]>,
     /// The first row of each stratum, and then the number of rows.
     pub strata: Option<&'a [usize]>,
+    /// Where the rows are, if those above are only a weighted sample of them.
+    pub elsewhere: Option<&'a dyn Elsewhere>,
 }
 
 /// A block of a dataset, which never splits a stratum.
@@ -114,12 +128,12 @@ thread_local! {
 impl<'a> Dataset<'a> {
     /// Unweighted rows without offsets or strata.
     pub fn new(design: &'a Design<'a>, outcome: &'a Outcome<'a>) -> Self {
-        Self { design, outcome, weights: None, offset: None, strata: None }
+        Self { design, outcome, weights: None, offset: None, strata: None, elsewhere: None }
     }
 
     /// The number of rows.
     pub fn rows(&self) -> usize {
-        self.design.rows()
+        self.elsewhere.map_or(self.design.rows(), |elsewhere| elsewhere.tally().rows)
     }
 
     /// One row's weight.
@@ -129,11 +143,23 @@ impl<'a> Dataset<'a> {
 
     /// The sum of the weights.
     pub fn total_weight(&self) -> f64 {
-        self.weights.map_or(self.rows() as f64, oddsfit_kernels::sum)
+        let own = || self.weights.map_or(self.rows() as f64, oddsfit_kernels::sum);
+        self.elsewhere.map_or_else(own, |elsewhere| elsewhere.tally().weight)
+    }
+
+    /// The weighted sum of the offsets.
+    pub(crate) fn total_offset(&self) -> f64 {
+        let own =
+            |offset: &[f64]| (0..offset.len()).map(|row| self.weight(row) * offset[row]).sum();
+        self.elsewhere
+            .map_or_else(|| self.offset.map_or(0.0, own), |elsewhere| elsewhere.tally().offset)
     }
 
     /// The weight of each of `classes` classes.
     pub fn class_totals(&self, classes: usize) -> Vec<f64> {
+        if let Some(elsewhere) = self.elsewhere {
+            return elsewhere.tally().classes.clone();
+        }
         let mut totals = vec![0.0; classes];
         match self.outcome {
             Outcome::Flags(flags) if classes == 1 && self.weights.is_none() => {
@@ -155,7 +181,7 @@ impl<'a> Dataset<'a> {
     }
 
     /// The first row at or after `row` where a block may begin.
-    fn boundary(&self, row: usize) -> usize {
+    pub(crate) fn boundary(&self, row: usize) -> usize {
         let row = row.min(self.rows());
         self.strata.map_or(row, |starts| starts[starts.partition_point(|&start| start < row)])
     }
@@ -175,6 +201,7 @@ impl<'a> Dataset<'a> {
         absorb: impl Fn(&mut T, &Rows, &mut Work) + Sync,
         merge: impl Fn(&mut T, T),
     ) -> Result<T> {
+        assert!(self.elsewhere.is_none(), "a sample must never pass for all the rows");
         let blocks = self.rows().div_ceil(plan.block_rows).max(1);
         let worthwhile = (self.rows() as f64 * plan.row_cost / (PARALLEL_WORK / 2.0)) as usize;
         let affordable = ((1 << 17) / plan.totals.max(1)).min(32);

@@ -123,6 +123,15 @@ impl<'a> Likelihood<'a> {
     /// The maximum-likelihood estimate or, where the data are separated, its limit.
     pub fn maximize(&self, settings: &Settings) -> Result<(Estimate<'a>, Option<Separation>)> {
         self.check_hessian_size()?;
+        if settings.solver.is_first_order() {
+            // They could never tell that there is no optimum, so that is settled first.
+            let objective = Objective::unpenalized(self.without_aliased()?);
+            if let Some(separation) = Separation::find(&objective.likelihood)? {
+                return Ok((objective.likelihood.limit(&separation, settings)?, Some(separation)));
+            }
+            let solution = minimize(&objective, self.start(), settings)?;
+            return Ok((Estimate::new(objective, solution), None));
+        }
         let mut objective = Objective::unpenalized(self.clone());
         let mut point = Descent::new(&objective, settings)
             .measure(self.steered_start(None, settings.seed)?, Order::Hessian)?;
@@ -156,6 +165,22 @@ impl<'a> Likelihood<'a> {
 
     /// Whether some of the `columns` separate the outcomes. They are copied, as they may be a few of millions.
     pub fn separated_by(&self, columns: &[usize]) -> Result<bool> {
+        let with_baseline =
+            Multinomial { classes: self.family.scores(), symmetric: false, smoothing: 0.0 };
+        let family = if self.family.coupling() == Some(Coupling::Symmetric) {
+            &with_baseline
+        } else {
+            self.family
+        };
+        let separated = |data: Dataset, columns: &[usize]| {
+            Ok(Likelihood::new(data, family, columns, self.runtime.clone())
+                .maximize(&Settings::default())?
+                .1
+                .is_some())
+        };
+        if self.data.elsewhere.is_some() {
+            return separated(self.data, columns);
+        }
         let (rows, slopes) = (
             self.data.rows(),
             Vec::from_iter(columns.iter().copied().filter(|&column| column > 0)),
@@ -173,20 +198,7 @@ impl<'a> Likelihood<'a> {
             None,
         );
         let kept: Vec<usize> = (usize::from(!columns.contains(&0))..=slopes.len()).collect();
-        let with_baseline =
-            Multinomial { classes: self.family.scores(), symmetric: false, smoothing: 0.0 };
-        let family = if self.family.coupling() == Some(Coupling::Symmetric) {
-            &with_baseline
-        } else {
-            self.family
-        };
-        let narrow = Likelihood::new(
-            Dataset { design: &design, ..self.data },
-            family,
-            &kept,
-            self.runtime.clone(),
-        );
-        Ok(narrow.maximize(&Settings::default())?.1.is_some())
+        separated(Dataset { design: &design, ..self.data }, &kept)
     }
 
     /// The fit to the comparisons that stay finite, from so far along the separating direction
@@ -219,6 +231,14 @@ impl<'a> Likelihood<'a> {
         start: Option<Vec<f64>>,
         settings: &Settings,
     ) -> Result<Estimate<'a>> {
+        if settings.solver.is_first_order() {
+            let objective = Objective {
+                likelihood: self.clone(),
+                criterion: Criterion::Ridge(strengths.into()),
+            };
+            let solution = minimize(&objective, start.unwrap_or_else(|| self.start()), settings)?;
+            return Ok(Estimate::new(objective, solution));
+        }
         let start =
             start.map_or_else(|| self.steered_start(Some(&strengths), settings.seed), Ok)?;
         let (mut start, objective) = (

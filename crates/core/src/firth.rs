@@ -2,11 +2,28 @@
 
 use std::sync::Arc;
 
+use faer::Mat;
+
 use crate::dataset::Rows;
+use crate::elsewhere::forward;
 use crate::error::Result;
 use crate::family::{Curvature, Work};
+use crate::likelihood::{Likelihood, Totals};
 use crate::metric::Metric;
 use crate::objective::{Objective, Point};
+
+impl Likelihood<'_> {
+    /// The gradient under Jeffreys's prior, given the inverse information for each pair of scores.
+    pub(crate) fn jeffreys(&self, at: &[f64], inverses: &[Mat<f64>]) -> Result<Totals<()>> {
+        forward!(self, Jeffreys(at.to_vec(), inverses.to_vec()));
+        let absorb = |forms: &mut Vec<Vec<f64>>, rows: &Rows, work: &mut Work| {
+            self.quadratic_forms(rows, inverses, forms, work);
+            self.family.add_jeffreys_slopes(forms, work);
+        };
+        let plan = self.plan(inverses.len());
+        Ok(self.sweep(at, Curvature::Expected, plan, Vec::new, absorb, |_, _| ())?.map(drop))
+    }
+}
 
 /// Two passes: one for the information, and one for the leverages that its inverse gives each block.
 pub(crate) fn evaluate(objective: &Objective, at: Vec<f64>) -> Result<Point> {
@@ -25,19 +42,7 @@ pub(crate) fn evaluate(objective: &Objective, at: Vec<f64>) -> Result<Point> {
             exact: false,
         });
     };
-    let inverses = likelihood.frame.by_pair(&root.factor.inverse());
-    let absorb = |forms: &mut Vec<Vec<f64>>, rows: &Rows, work: &mut Work| {
-        likelihood.quadratic_forms(rows, &inverses, forms, work);
-        likelihood.family.add_jeffreys_slopes(forms, work);
-    };
-    let second = likelihood.sweep(
-        &at,
-        Curvature::Expected,
-        likelihood.plan(inverses.len()),
-        Vec::new,
-        absorb,
-        |_, _| (),
-    )?;
+    let second = likelihood.jeffreys(&at, &likelihood.frame.by_pair(&root.factor.inverse()))?;
     let rescaling = likelihood
         .frame
         .basis

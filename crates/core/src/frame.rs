@@ -6,11 +6,13 @@
 
 use faer::{Mat, MatRef};
 use oddsfit_kernels::{Block, Dense, Design, Layout, Scratch};
+use serde::{Deserialize, Serialize};
 
 /// Orthonormal combinations of the design's columns.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Basis {
     /// R⁻¹: a row for each column of the design, and a column for each combination.
+    #[serde(with = "crate::wire::matrix")]
     pub combinations: Mat<f64>,
     /// ln |det R|.
     pub log_volume: f64,
@@ -18,7 +20,7 @@ pub(crate) struct Basis {
     pub amplification: f64,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Frame {
     pub basis: Option<Basis>,
     /// The coordinates that may move, in rising order, numbered like parameters over the frame's

@@ -1,15 +1,19 @@
 //! The totals of a Hessian pass.
 
 use faer::Mat;
+use serde::{Deserialize, Serialize};
 
 use crate::family::pair;
 
 /// Second derivatives of the loss, in pieces that merge by addition. Only upper triangles are kept.
+#[derive(Serialize, Deserialize)]
 pub struct Information {
     /// A Gram matrix for each pair of scores.
+    #[serde(with = "crate::wire::matrices")]
     pub(crate) grams: Vec<Mat<f64>>,
     /// Each column against every cut point.
     pub(crate) with_cuts: Vec<f64>,
+    #[serde(with = "crate::wire::matrix")]
     pub(crate) between_cuts: Mat<f64>,
     scores: usize,
     /// For one yes-or-no outcome, Σ slope²/curvature and the least curvature of a row that counts.

@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use faer::Mat;
 use oddsfit_kernels::{Runtime, add_scaled};
+use serde::{Deserialize, Serialize};
 
 use crate::dataset::{Dataset, Plan, Rows};
+use crate::elsewhere::forward;
 use crate::error::{Error, Result};
 use crate::family::{Curvature, Family, Work, pair};
 use crate::frame::{Basis, Frame};
@@ -32,13 +34,28 @@ pub struct Likelihood<'a> {
     pub(crate) frame: Arc<Frame>,
     /// Whether a pass forms its two products in `f32`.
     pub(crate) rounded: bool,
+    /// Whether rows that are elsewhere are taken without their weights and offsets.
+    pub(crate) plain: bool,
 }
 
 /// The loss and its gradient, with whatever else a pass totalled.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Totals<T> {
     pub loss: f64,
     pub gradient: Vec<f64>,
     pub extra: T,
+}
+
+impl<T> Totals<T> {
+    pub fn map<U>(self, map: impl FnOnce(T) -> U) -> Totals<U> {
+        Totals { loss: self.loss, gradient: self.gradient, extra: map(self.extra) }
+    }
+
+    pub fn merge(&mut self, other: Self, merge: impl Fn(&mut T, T)) {
+        self.loss += other.loss;
+        add_scaled(&mut self.gradient, 1.0, &other.gradient);
+        merge(&mut self.extra, other.extra);
+    }
 }
 
 impl<'a> Likelihood<'a> {
@@ -56,7 +73,7 @@ impl<'a> Likelihood<'a> {
             columns,
             None,
         ));
-        Self { data, family, runtime, columns: columns.into(), frame, rounded: false }
+        Self { data, family, runtime, columns: columns.into(), frame, rounded: false, plain: false }
     }
 
     /// The columns of the model, in formula order.
@@ -103,6 +120,7 @@ impl<'a> Likelihood<'a> {
     pub(crate) fn rounded_for(&self, tolerance: f64) -> Option<Self> {
         let (design, moderate) = (self.data.design, |size: f64| (1e-8..1e8).contains(&size));
         let suits = self.family.scores() > 2
+            && self.data.elsewhere.is_none()
             && tolerance >= 1e-9
             && design.head() == design.width()
             && self.data.rows() * design.width() > 1_000_000;
@@ -127,11 +145,8 @@ impl<'a> Likelihood<'a> {
     pub fn start(&self) -> Vec<f64> {
         let constants = self.family.constants(&self.data);
         let (intercepts, cuts) = constants.split_at(self.family.scores());
-        let mean = |offset: &[f64]| {
-            (0..offset.len()).map(|row| self.data.weight(row) * offset[row]).sum::<f64>()
-                / self.data.total_weight()
-        };
-        let shift = self.data.offset.map_or(0.0, mean);
+        let shift =
+            self.data.offset.map_or(0.0, |_| self.data.total_offset() / self.data.total_weight());
         let mut start = vec![0.0; self.first_cut()];
         if self.has_intercept() {
             start
@@ -244,40 +259,41 @@ impl<'a> Likelihood<'a> {
             |totals, rows, work| {
                 totals.loss += self.differentiate(rows, at, curvature, work);
                 absorb(&mut totals.extra, rows, work);
-                let (coefficients, cuts) = totals.gradient.split_at_mut(self.first_cut());
-                match self.rounded {
-                    true => work.rounded.add_transposed(&work.slopes, coefficients),
-                    false => {
-                        rows.block.add_transposed(&work.slopes, coefficients, &mut work.scratch)
-                    }
-                }
-                if !cuts.is_empty() {
-                    work.cut_slopes
-                        .iter()
-                        .flatten()
-                        .for_each(|&(cut, slope)| cuts[cut as usize] += slope);
-                }
+                self.add_gradient(rows, work, &mut totals.gradient);
             },
-            |totals, other| {
-                totals.loss += other.loss;
-                add_scaled(&mut totals.gradient, 1.0, &other.gradient);
-                merge(&mut totals.extra, other.extra);
-            },
+            |totals, other| totals.merge(other, &merge),
         )
     }
 
+    /// Adds the gradient of rows that were just differentiated.
+    pub(crate) fn add_gradient(&self, rows: &Rows, work: &mut Work, gradient: &mut [f64]) {
+        let (coefficients, cuts) = gradient.split_at_mut(self.first_cut());
+        match self.rounded {
+            true => work.rounded.add_transposed(&work.slopes, coefficients),
+            false => rows.block.add_transposed(&work.slopes, coefficients, &mut work.scratch),
+        }
+        if !cuts.is_empty() {
+            work.cut_slopes.iter().flatten().for_each(|&(cut, slope)| cuts[cut as usize] += slope);
+        }
+    }
+
     pub(crate) fn gradient(&self, at: &[f64]) -> Result<Totals<()>> {
+        forward!(self, Gradient(at.to_vec()));
         self.sweep(at, Curvature::Observed, self.plan(0), || (), |_, _, _| (), |_, _| ())
     }
 
     /// The gradient, and Σ slope²/curvature.
     pub(crate) fn chi_square(&self, at: &[f64], curvature: Curvature) -> Result<Totals<f64>> {
+        forward!(self, ChiSquare(at.to_vec(), curvature));
         let absorb = |total: &mut f64, _: &Rows, work: &mut Work| *total += work.chi_square();
         self.sweep(at, curvature, self.plan(0), || 0.0, absorb, |total, more| *total += more)
     }
 
     /// The negative log-likelihood at `at`.
     pub fn loss(&self, at: &[f64]) -> Result<f64> {
+        if self.data.elsewhere.is_some() {
+            return Ok(self.gradient(at)?.loss);
+        }
         let absorb = |loss: &mut f64, rows: &Rows, work: &mut Work| {
             *loss += self.differentiate(rows, at, Curvature::Expected, work)
         };
@@ -344,6 +360,7 @@ impl<'a> Likelihood<'a> {
         curvature: Curvature,
     ) -> Result<Totals<Information>> {
         self.check_hessian_size()?;
+        forward!(self, Information(at.to_vec(), curvature));
         let absorb = |information: &mut Information, rows: &Rows, work: &mut Work| {
             self.add_information(information, rows, work)
         };
@@ -382,6 +399,7 @@ impl<'a> Likelihood<'a> {
 
     /// The most that `step` changes a cut point, or the score of a row that counts.
     pub(crate) fn largest_change(&self, step: &[f64]) -> Result<f64> {
+        forward!(self, LargestChange(step.to_vec()));
         let (coefficients, cuts) = step.split_at(self.first_cut());
         let absorb = |largest: &mut f64, rows: &Rows, work: &mut Work| {
             rows.block.scores(coefficients, &mut work.scores, &mut work.scratch);
@@ -408,7 +426,7 @@ impl<'a> Likelihood<'a> {
     /// Why a pass was not finite. A NaN or an infinity in the design always reaches the gradient,
     /// so the search for one costs nothing until it is there.
     pub(crate) fn explain_non_finite(&self) -> Error {
-        match self.data.design.first_non_finite() {
+        match self.data.design.first_non_finite().filter(|_| self.data.elsewhere.is_none()) {
             Some((row, column, value)) => Error::NonFinite { row, column, value },
             None => Error::Overflow,
         }

@@ -146,12 +146,6 @@ impl<'a> Objective<'a> {
     }
 }
 
-impl<T> Totals<T> {
-    pub(crate) fn map<U>(self, map: impl FnOnce(T) -> U) -> Totals<U> {
-        Totals { loss: self.loss, gradient: self.gradient, extra: map(self.extra) }
-    }
-}
-
 /// Adds the ridge's gradient, and returns its value.
 fn add_ridge(ridge: &[f64], scores: usize, at: &[f64], gradient: &mut [f64]) -> f64 {
     if scores == 1 {

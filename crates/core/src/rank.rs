@@ -3,8 +3,10 @@
 use faer::linalg::triangular_inverse::invert_upper_triangular;
 use faer::{Mat, Par};
 use oddsfit_kernels::{add_scaled, dot};
+use serde::{Deserialize, Serialize};
 
 use crate::dataset::Rows;
+use crate::elsewhere::forward;
 use crate::error::Result;
 use crate::family::Work;
 use crate::frame::Basis;
@@ -17,8 +19,11 @@ pub(crate) const ROUNDING: f64 = 1e-13;
 pub(crate) const WELL_CONDITIONED: f64 = 1e-6;
 
 /// R of a QR factorization that grows by blocks of rows.
-struct Triangle {
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Triangle {
+    #[serde(with = "crate::wire::matrix")]
     reduced: Mat<f64>,
+    #[serde(with = "crate::wire::matrices")]
     waiting: Vec<Mat<f64>>,
 }
 
@@ -46,7 +51,7 @@ impl Triangle {
         &self.reduced
     }
 
-    fn merge(&mut self, mut other: Self) {
+    pub fn merge(&mut self, mut other: Self) {
         self.waiting.append(&mut other.waiting);
         self.push(other.reduced);
     }
@@ -65,23 +70,33 @@ impl<'a> Likelihood<'a> {
             && root.frame.kept.iter().zip(root.factor.diagonal()).all(varies)
     }
 
-    /// The model without its aliased columns, in coordinates that keep its digits.
-    pub(crate) fn without_aliased(&self) -> Result<Self> {
-        self.check_hessian_size()?;
-        let (design, width) = (self.data.design, self.data.design.width());
+    /// R of the rows that count. Rank is a matter of which rows do, not of how much.
+    pub(crate) fn triangle(&self) -> Result<Triangle> {
+        forward!(self, Triangle());
         let absorb = |triangle: &mut Triangle, rows: &Rows, work: &mut Work| {
-            // Rank is a matter of which rows count, not of how much.
             let counted: Vec<f64> =
                 rows.block.rows().map(|row| f64::from(rows.data.weight(row) > 0.0)).collect();
             triangle.push(rows.block.expanded(&counted, &mut work.scratch));
         };
-        let mut triangle = self.data.fold(
-            &self.runtime,
-            self.plan(1),
-            || Triangle::new(width),
-            absorb,
-            Triangle::merge,
-        )?;
+        let empty = || Triangle::new(self.data.design.width());
+        self.data.fold(&self.runtime, self.plan(1), empty, absorb, Triangle::merge)
+    }
+
+    /// R of the rows under their curvatures at `at`.
+    pub(crate) fn curved_triangle(&self, at: &[f64]) -> Result<Triangle> {
+        forward!(self, CurvedTriangle(at.to_vec()));
+        let absorb = |triangle: &mut Triangle, rows: &Rows, weights: &[f64], work: &mut Work| {
+            let roots: Vec<f64> = weights.iter().map(|weight| weight.sqrt()).collect();
+            triangle.push(rows.block.expanded(&roots, &mut work.scratch));
+        };
+        let empty = || Triangle::new(self.data.design.width());
+        Ok(self.pooled(at, self.plan(1), empty, absorb, Triangle::merge)?.extra.0)
+    }
+
+    /// The model without its aliased columns, in coordinates that keep its digits.
+    pub(crate) fn without_aliased(&self) -> Result<Self> {
+        self.check_hessian_size()?;
+        let (design, mut triangle) = (self.data.design, self.triangle()?);
         let reduced = triangle.reduce();
         if !reduced.is_all_finite() {
             return Err(self.explain_non_finite());
@@ -109,21 +124,7 @@ impl<'a> Likelihood<'a> {
 
     /// The same model, with a basis that is orthonormal under the curvature at `at`.
     pub(crate) fn reconditioned(&self, at: &[f64], ridge: Option<&[f64]>) -> Result<Self> {
-        let width = self.data.design.width();
-        let absorb = |triangle: &mut Triangle, rows: &Rows, weights: &[f64], work: &mut Work| {
-            let roots: Vec<f64> = weights.iter().map(|weight| weight.sqrt()).collect();
-            triangle.push(rows.block.expanded(&roots, &mut work.scratch));
-        };
-        let mut triangle = self
-            .pooled(
-                at,
-                self.plan(1),
-                || Triangle::new(width),
-                absorb,
-                Triangle::merge,
-                |triangle, _| triangle,
-            )?
-            .extra;
+        let (width, mut triangle) = (self.data.design.width(), self.curved_triangle(at)?);
         if let Some(ridge) = ridge {
             triangle.push(Mat::from_fn(
                 width,

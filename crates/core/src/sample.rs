@@ -42,42 +42,67 @@ pub(crate) fn draw(
     (rows, weights)
 }
 
+impl Dataset<'_> {
+    /// The weight of the events, if the outcome is one yes or no.
+    fn events(&self) -> f64 {
+        match self.outcome {
+            Outcome::Flags(flags) if flags.len() == self.design.rows() => self.class_totals(1)[0],
+            _ => 0.0,
+        }
+    }
+
+    /// About `size` of the rows, with weights by which they stand for all.
+    pub fn sample(&self, size: usize, seed: u64) -> (Vec<usize>, Vec<f64>) {
+        // Events and others get half of the sample each, so that rare events are not lost.
+        let (total, events) = (self.total_weight(), self.events());
+        let (flags, emphasis) = match self.outcome {
+            Outcome::Flags(flags) if events > 0.0 && events < total => {
+                (&flags[..], [0.5 / (total - events), 0.5 / events])
+            }
+            _ => (&[][..], [total.recip(); 2]),
+        };
+        let emphasis = |row: usize| emphasis[usize::from(flags.get(row) == Some(&1))];
+        let (rows, mut weights) =
+            draw((0..self.rows()).map(|row| self.weight(row) * emphasis(row)), size as f64, seed);
+        weights.iter_mut().zip(&rows).for_each(|(weight, &row)| *weight /= emphasis(row));
+        (rows, weights)
+    }
+}
+
 impl Likelihood<'_> {
     /// The fit to a sample if the data are tall enough for that to pay, else the plain start.
     pub(crate) fn steered_start(&self, ridge: Option<&[f64]>, seed: u64) -> Result<Vec<f64>> {
-        let (data, size) = (&self.data, self.data.rows() / THINNING);
-        let classes = self.family.scores() + self.family.cuts().min(1);
+        let (data, classes) = (&self.data, self.family.scores() + self.family.cuts().min(1));
+        let size =
+            if data.elsewhere.is_some() { data.design.rows() } else { data.rows() / THINNING };
         if size < (ROWS_PER_COLUMN * self.columns().len() * classes).max(500)
             || data.strata.is_some()
             || data.design.is_sparse()
         {
             return Ok(self.start());
         }
-        // Events and others get half of the sample each, so that rare events are not lost.
-        let total = data.total_weight();
-        let (flags, events) = match data.outcome {
-            Outcome::Flags(flags) if flags.len() == data.rows() => {
-                (&flags[..], data.class_totals(1)[0])
-            }
-            _ => (&[][..], 0.0),
-        };
-        let emphasis =
-            if events > 0.0 { [0.5 / (total - events), 0.5 / events] } else { [total.recip(); 2] };
-        let emphasis = |row: usize| emphasis[usize::from(flags.get(row) == Some(&1))];
-        let (rows, mut weights) =
-            draw((0..data.rows()).map(|row| data.weight(row) * emphasis(row)), size as f64, seed);
-        weights.iter_mut().zip(&rows).for_each(|(weight, &row)| *weight /= emphasis(row));
+        if data.elsewhere.is_some() {
+            return self.fit_sample(Dataset { elsewhere: None, ..*data }, ridge);
+        }
+        let (rows, weights) = data.sample(size, seed);
         let design = data.design.gather(&rows).expect("the design is not sparse");
         let outcome = data.outcome.gather(&rows, data.rows());
         let offset: Option<Vec<f64>> =
             data.offset.map(|offset| rows.iter().map(|&row| offset[row]).collect());
-        let sample = Dataset {
-            weights: Some(&weights),
-            offset: offset.as_deref(),
-            ..Dataset::new(&design, &outcome)
-        };
+        self.fit_sample(
+            Dataset {
+                weights: Some(&weights),
+                offset: offset.as_deref(),
+                ..Dataset::new(&design, &outcome)
+            },
+            ridge,
+        )
+    }
 
+    fn fit_sample(&self, sample: Dataset, ridge: Option<&[f64]>) -> Result<Vec<f64>> {
         // A ridge worth a fraction of a row keeps the fit finite where the sample is separated.
+        let (design, size, total, events) =
+            (sample.design, sample.rows(), sample.total_weight(), sample.events());
         let rarity = if events > 0.0 { 2.0 * events.min(total - events) / total } else { 1.0 };
         let sizes = self.rough_sizes();
         let strength = |column: usize| match column {

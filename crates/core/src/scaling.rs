@@ -3,6 +3,7 @@
 use oddsfit_kernels::Design;
 
 use crate::dataset::Rows;
+use crate::elsewhere::forward;
 use crate::error::Result;
 use crate::family::Work;
 use crate::likelihood::Likelihood;
@@ -67,20 +68,20 @@ impl Likelihood<'_> {
         design.centres().iter().enumerate().map(size).collect()
     }
 
-    /// Each design column's spread. That of a column that is constant up to rounding is zero.
-    pub fn spreads(&self) -> Result<Vec<Spread>> {
-        let design = self.data.design;
+    /// Each column's weighted sum and sum of squares.
+    pub(crate) fn moments(&self) -> Result<Vec<[f64; 2]>> {
+        forward!(self, Moments());
         let absorb = |moments: &mut Vec<[f64; 2]>, rows: &Rows, work: &mut Work| {
             rows.fill_weights(&mut work.weights);
             rows.block.add_moments(&work.weights, moments, &mut work.scratch);
         };
-        let moments = self.data.fold(
-            &self.runtime,
-            self.plan(0),
-            || vec![[0.0; 2]; design.width()],
-            absorb,
-            merge_moments,
-        )?;
+        let empty = || vec![[0.0; 2]; self.data.design.width()];
+        self.data.fold(&self.runtime, self.plan(0), empty, absorb, merge_moments)
+    }
+
+    /// Each design column's spread. That of a column that is constant up to rounding is zero.
+    pub fn spreads(&self) -> Result<Vec<Spread>> {
+        let (design, moments) = (self.data.design, self.moments()?);
         if !moments.as_flattened().iter().all(|moment| moment.is_finite()) {
             return Err(self.explain_non_finite());
         }

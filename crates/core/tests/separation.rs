@@ -69,8 +69,10 @@ fn verdicts_rows_and_statuses_agree_with_linear_programming() {
         let perfect: Vec<usize> =
             (0..rows).filter(|&row| can_raise(&signed, &signed[row])).collect();
         assert_eq!(
-            separation.as_ref().map_or(&Vec::new(), |found| &found.rows),
-            &perfect,
+            separation
+                .as_ref()
+                .map_or(Vec::new(), |found| likelihood.reach(&found.witness).unwrap().perfect),
+            perfect,
             "seed {seed}"
         );
         let Some(separation) = separation else {

@@ -1,5 +1,6 @@
 //! Tables, their readers, formulas, and the encoding that turns a table into a design. Nothing here fits.
 
+mod census;
 mod encoding;
 mod error;
 mod formula;
@@ -8,10 +9,12 @@ pub mod limits;
 mod names;
 mod number;
 mod read;
+pub mod shelf;
 pub mod symbolic;
 mod table;
 
-pub use encoding::{Coefficient, Encoding, Term, Variable};
+pub use census::Census;
+pub use encoding::{Coefficient, Encoding, Probe, Probed, Prober, Seen, Term, Variable};
 pub use error::{Error, Place, Result};
 pub use formula::{Expr, Formula, Response};
 pub use frame::{Frame, Value};

@@ -12,6 +12,8 @@ pub const FORMULA_DEPTH: usize = 50;
 pub const TERMS: usize = 100_000;
 /// The most coefficients in a design.
 pub const COEFFICIENTS: usize = 20_000_000;
+/// The most levels of a factor in a table that is fitted in parts.
+pub const LEVELS_IN_PARTS: usize = 1_000_000;
 /// The highest degree of `poly`, and the most degrees of freedom of `ns`.
 pub const BASIS_COLUMNS: usize = 50;
 

@@ -94,6 +94,11 @@ impl<'a> Design<'a> {
         &self.dense
     }
 
+    /// The coded groups, whose columns follow those.
+    pub fn coded(&self) -> &[Coded<'a>] {
+        &self.coded
+    }
+
     /// What is subtracted from each dense column.
     pub fn centres(&self) -> &[f64] {
         &self.centres

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use oddsfit_core::Status;
+use oddsfit_core::{Convergence, Status};
 use oddsfit_kernels::Runtime;
 
 use crate::error::{Error, Result};
@@ -81,6 +81,14 @@ pub(crate) fn with_method(
     summary.notes.extend(note.map(String::from).filter(|note| !summary.notes.contains(note)));
 }
 
+/// Says how far from the optimum a solver stopped.
+pub(crate) fn with_shortfall(summary: &mut Summary) {
+    let Convergence { solver, passes, gap, converged, .. } = &summary.convergence;
+    if !converged {
+        summary.warnings.push(format!("`--solver {solver}` stopped short of the optimum after {passes} passes, with a relative gap of {gap:.1e}. The table is of that point. The default solver reaches the optimum."));
+    }
+}
+
 /// Adds what only the table knows: dropped rows, levels, strata and weights.
 pub(crate) fn with_table(spec: &Spec, prepared: &Prepared, summary: &mut Summary) {
     (summary.n_dropped, summary.dropped) = (prepared.n_dropped, prepared.dropped.clone());
@@ -135,7 +143,7 @@ pub(crate) fn with_table(spec: &Spec, prepared: &Prepared, summary: &mut Summary
     if let Some(clusters) = summary.n_clusters.filter(|&clusters| clusters < 30) {
         summary.warnings.push(format!("There are only {clusters} clusters. With fewer than about 30, clustered errors tend to be too small."));
     }
-    let grouped = prepared.problem.observed.trials.is_some()
+    let grouped = prepared.problem.sums().grouped.is_some()
         && summary.covariance == Some(crate::Covariance::Model);
     let misfit = summary.pearson_chi2.zip(summary.df_residual).is_some_and(|(chi_square, df)| {
         df >= 1.0 && oddsfit_core::special::chi_square_p_value(chi_square, df as usize) < 0.01
@@ -181,7 +189,7 @@ pub(crate) fn with_prevalence(
             "`--prevalence` corrects the intercept, so the formula must have one".into(),
         ));
     }
-    let share = events / problem.weights.as_deref().map_or(summary.n, oddsfit_kernels::sum);
+    let share = events / problem.dataset(&problem.observed.outcome).total_weight();
     let shift = (prevalence / (1.0 - prevalence)).ln() - (share / (1.0 - share)).ln();
     std::iter::once(&mut predictor.estimates)
         .chain(&mut predictor.corrected)

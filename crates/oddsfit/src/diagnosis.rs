@@ -5,48 +5,12 @@ use std::collections::BTreeMap;
 use oddsfit_core::Status;
 use oddsfit_data::format_number;
 
-use crate::problem::Problem;
+use crate::facts::{End, Evidence, Facts, Question, Tally};
+use crate::problem::{Columns, Problem};
 use crate::unpenalized::Solved;
 
 /// The most findings that are spelled out.
 const MOST_FINDINGS: usize = 8;
-
-/// A term as it stands in the data.
-pub(crate) enum Evidence {
-    /// Each row's group, and a phrase such as `ward = d` for each group.
-    Groups(Vec<u32>, Box<dyn Fn(u32) -> String>),
-    Numbers(Vec<f64>),
-}
-
-impl Evidence {
-    /// A numeric column, as groups if it has only two values.
-    pub fn of_numbers(name: &str, values: Vec<f64>) -> Self {
-        let (low, high) =
-            values.iter().fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), &value| {
-                (low.min(value), high.max(value))
-            });
-        if values.iter().any(|&value| value != low && value != high) {
-            return Self::Numbers(values);
-        }
-        let name = name.to_owned();
-        Self::Groups(
-            values.iter().map(|&value| u32::from(value == high)).collect(),
-            Box::new(move |group| {
-                format!("{name} = {}", format_number([low, high][group as usize]))
-            }),
-        )
-    }
-}
-
-/// The outcome as a diagnosis speaks of it.
-pub(crate) struct Subject<'a> {
-    /// A phrase such as `HG = 1` for each class.
-    pub phrases: Vec<String>,
-    /// Each row's class, unless it holds several.
-    pub class_of: &'a dyn Fn(usize) -> Option<usize>,
-    /// A term's evidence, where the caller knows more than its design columns tell.
-    pub evidence: &'a dyn Fn(usize) -> Option<Evidence>,
-}
 
 fn rows_have(count: f64, condition: &str) -> String {
     if count == 1.0 {
@@ -56,71 +20,61 @@ fn rows_have(count: f64, condition: &str) -> String {
     }
 }
 
-/// Says which rows are predicted perfectly, and by what.
-pub(crate) fn describe(problem: &Problem, solved: &Solved, subject: &Subject) -> Option<String> {
-    let (separation, columns, rows) =
-        (solved.separation.as_ref()?, &problem.columns, problem.design.rows());
+/// What a diagnosis needs to know of the rows, if there is a separation.
+pub(crate) fn question(
+    problem: &Problem,
+    solved: &Solved,
+    order: Vec<usize>,
+    label: Option<usize>,
+) -> Option<Question> {
+    let witness = solved.separation.as_ref()?.witness.clone();
     let unbounded = |&at: &usize| !matches!(solved.statuses[at], Status::Finite | Status::Aliased);
-    let mut involved: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
+    let mut terms: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
     for at in
         (0..solved.predictor.first_cut()).filter(unbounded).map(|at| at / solved.predictor.scores)
     {
-        if let Some(term) = columns.coefficients[at].term {
-            involved.entry(term).or_default().push(at);
-        }
+        let listed =
+            problem.columns.coefficients[at].term.map(|term| terms.entry(term).or_default());
+        listed
+            .filter(|listed| listed.len() < MOST_FINDINGS && !listed.contains(&at))
+            .into_iter()
+            .for_each(|listed| listed.push(at));
     }
-    let mut touched = vec![false; rows];
-    separation
-        .touched_rows()
-        .into_iter()
-        .chain(separation.rows.iter().copied())
-        .for_each(|row| touched[row] = true);
-    let counted = |row: &usize| problem.weights.as_ref().is_none_or(|weights| weights[*row] > 0.0);
-    let facts = Facts {
-        rows: (0..rows)
-            .filter(counted)
-            .map(|row| (row, (subject.class_of)(row), problem.repeats_of(row)))
-            .collect(),
-        touched,
-        phrases: &subject.phrases,
-    };
+    Some(Question { witness, terms, order, label })
+}
 
-    let (mut findings, mut copy) = (Vec::new(), None);
-    for (&term, coefficients) in &involved {
-        let from_column = |&at: &usize| {
-            let coefficient = &columns.coefficients[at];
-            (
-                coefficient.name.clone(),
-                Evidence::of_numbers(
-                    &coefficient.name,
-                    problem.design.columns(&[coefficient.column]).remove(0).into_values(rows),
-                ),
-            )
-        };
-        let evidence = match (subject.evidence)(term) {
-            Some(evidence) => vec![(columns.terms[term].name.clone(), evidence)],
-            None => coefficients.iter().take(MOST_FINDINGS).map(from_column).collect(),
-        };
-        for (name, evidence) in evidence {
-            let (found, every_row) = match evidence {
-                Evidence::Groups(groups, phrase) => facts.by_group(&groups, &phrase),
-                Evidence::Numbers(values) => facts.by_threshold(&name, &values),
-            };
-            if every_row && separation.complete && copy.is_none() {
-                copy = Some(format!(
-                    "`{name}` alone predicts every row: is it a copy of the outcome? Here {}.",
-                    found.iter().take(3).cloned().collect::<Vec<_>>().join(", and ")
-                ));
+/// Says which rows are predicted perfectly, and by what. Each class has a phrase such as `HG = 1`.
+pub(crate) fn describe(
+    columns: &Columns,
+    question: &Question,
+    facts: &Facts,
+    phrases: &[String],
+    complete: bool,
+) -> String {
+    let (involved, mut findings, mut copy) = (&question.terms, Vec::new(), None);
+    for (name, evidence) in &facts.evidence {
+        let (found, every_row) = match evidence {
+            Evidence::Groups(groups) => by_group(Vec::from_iter(groups.values().cloned()), phrases),
+            Evidence::Numbers(values, _) if values.len() <= 2 => {
+                let mut values = values.clone();
+                values.sort_by(|a, b| a.0.total_cmp(&b.0));
+                let group = |(value, tally)| (format!("{name} = {}", format_number(value)), tally);
+                by_group(values.into_iter().map(group).collect(), phrases)
             }
-            findings.extend(found);
+            Evidence::Numbers(_, ends) => by_threshold(name, ends, &facts.classes, phrases),
+        };
+        if every_row && complete && copy.is_none() {
+            copy = Some(format!(
+                "`{name}` alone predicts every row: is it a copy of the outcome? Here {}.",
+                found.iter().take(3).cloned().collect::<Vec<_>>().join(", and ")
+            ));
         }
+        findings.extend(found);
     }
-    let (perfect, total) = (
-        separation.rows.iter().map(|&row| problem.repeats_of(row)).sum::<f64>(),
-        facts.rows.iter().map(|row| row.2).sum::<f64>(),
-    );
+    let (perfect, total) =
+        (facts.perfect[0], facts.classes.iter().map(|class| class[0]).sum::<f64>());
     let extent = match () {
-        () if separation.complete => "every row".into(),
+        () if complete => "every row".into(),
         () if perfect > 0.0 => {
             format!("{} of the {} rows", format_number(perfect), format_number(total))
         }
@@ -154,96 +108,54 @@ pub(crate) fn describe(problem: &Problem, solved: &Solved, subject: &Subject) ->
             others(findings.len())
         ),
     };
-    Some(format!(
-        "{} separation: {cause}",
-        if separation.complete { "Complete" } else { "Quasi-complete" }
-    ))
+    format!("{} separation: {cause}", if complete { "Complete" } else { "Quasi-complete" })
 }
 
-struct Facts<'a> {
-    /// Each row that counts, with its class and its frequency.
-    rows: Vec<(usize, Option<usize>, f64)>,
-    /// Whether some outcome of each row has probability zero in the limit.
-    touched: Vec<bool>,
-    phrases: &'a [String],
-}
-
-impl Facts<'_> {
-    /// Groups with one outcome or without one, and whether every group has one outcome.
-    fn by_group(&self, groups: &[u32], phrase: &dyn Fn(u32) -> String) -> (Vec<String>, bool) {
-        // Each group's rows of each class, then its mixed or untouched rows.
-        let mut tallies: BTreeMap<u32, Vec<f64>> = BTreeMap::new();
-        let classes = self.phrases.len();
-        for &(row, class, count) in &self.rows {
-            tallies.entry(groups[row]).or_insert_with(|| vec![0.0; classes + 1])
-                [class.filter(|_| self.touched[row]).unwrap_or(classes)] += count;
+/// Groups with one outcome or without one, and whether every group has one outcome.
+fn by_group(groups: Vec<(String, Tally)>, phrases: &[String]) -> (Vec<String>, bool) {
+    let (mut findings, mut pure, classes) = (Vec::new(), 0, phrases.len());
+    for (group, tally) in groups.iter().filter(|(_, tally)| tally[classes] == 0.0) {
+        let (present, absent): (Vec<usize>, Vec<usize>) =
+            (0..classes).partition(|&class| tally[class] > 0.0);
+        if let [class] = present[..] {
+            pure += 1;
+            findings.push(format!("{} {}", rows_have(tally[class], group), phrases[class]));
+        } else if let Some(&class) = absent.first() {
+            findings.push(format!(
+                "none of the {} rows with {group} has {}",
+                format_number(tally.iter().sum()),
+                phrases[class]
+            ));
         }
-        let (mut findings, mut pure) = (Vec::new(), 0);
-        for (&group, tally) in tallies.iter().filter(|(_, tally)| tally[classes] == 0.0) {
-            let (present, absent): (Vec<usize>, Vec<usize>) =
-                (0..classes).partition(|&class| tally[class] > 0.0);
-            if let [class] = present[..] {
-                pure += 1;
+    }
+    (findings, pure == groups.len())
+}
+
+/// Values beyond which all rows of one class lie, and whether that divides two classes cleanly.
+fn by_threshold(
+    name: &str,
+    ends: &[[End; 2]],
+    totals: &[[f64; 2]],
+    phrases: &[String],
+) -> (Vec<String>, bool) {
+    let (mut findings, mut explained) = (Vec::new(), 0.0);
+    for (class, phrase) in phrases.iter().enumerate().take(20) {
+        for (side, (sign, relation)) in [(1.0, "≥"), (-1.0, "≤")].into_iter().enumerate() {
+            let others = (0..ends.len()).filter(|&other| other != class);
+            let edge =
+                others.map(|other| -ends[other][1 - side].least).fold(f64::NEG_INFINITY, f64::max);
+            let (own, mixed) = (ends[class][side], ends[phrases.len()][side]);
+            let (first, tied) =
+                if own.least == edge { (own.next, own.tied) } else { (own.least, [0.0; 2]) };
+            if first.is_finite() && own.least.min(mixed.least) >= edge {
+                explained += totals[class][1] - tied[1];
+                let condition = format!("{name} {relation} {}", format_number(sign * first));
                 findings.push(format!(
-                    "{} {}",
-                    rows_have(tally[class], &phrase(group)),
-                    self.phrases[class]
-                ));
-            } else if let Some(&class) = absent.first() {
-                findings.push(format!(
-                    "none of the {} rows with {} has {}",
-                    format_number(tally.iter().sum()),
-                    phrase(group),
-                    self.phrases[class]
+                    "{} {phrase}",
+                    rows_have(totals[class][0] - tied[0], &condition)
                 ));
             }
         }
-        (findings, pure == tallies.len())
     }
-
-    /// Values beyond which all rows of one class lie, and whether that divides two classes cleanly.
-    fn by_threshold(&self, name: &str, values: &[f64]) -> (Vec<String>, bool) {
-        let (mut findings, mut explained) = (Vec::new(), 0);
-        for (class, phrase) in self.phrases.iter().enumerate().take(20) {
-            for (sign, relation) in [(1.0, "≥"), (-1.0, "≤")] {
-                let signed = |own: bool| {
-                    self.rows
-                        .iter()
-                        .filter(move |row| {
-                            if own {
-                                row.1.is_none_or(|other| other == class)
-                            } else {
-                                row.1 != Some(class)
-                            }
-                        })
-                        .map(|row| sign * values[row.0])
-                };
-                let edge = signed(false).fold(f64::NEG_INFINITY, f64::max);
-                let beyond: Vec<f64> = self
-                    .rows
-                    .iter()
-                    .filter(|row| sign * values[row.0] > edge)
-                    .map(|row| row.2)
-                    .collect();
-                if !beyond.is_empty() && signed(true).all(|value| value >= edge) {
-                    explained += beyond.len();
-                    findings.push(format!(
-                        "{} {phrase}",
-                        rows_have(
-                            beyond.iter().sum(),
-                            &format!(
-                                "{name} {relation} {}",
-                                format_number(
-                                    sign * signed(true)
-                                        .filter(|&value| value > edge)
-                                        .fold(f64::INFINITY, f64::min)
-                                )
-                            )
-                        )
-                    ));
-                }
-            }
-        }
-        (findings, explained == self.rows.len())
-    }
+    (findings, explained == totals.iter().map(|total| total[1]).sum::<f64>())
 }

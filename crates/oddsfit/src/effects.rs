@@ -7,8 +7,8 @@ use serde::Serialize;
 use crate::error::{Error, Result};
 use crate::model::{Fit, Model};
 use crate::options::Family;
-use crate::prepare::{given_weights, product};
 use crate::scoring::Scorer;
+use crate::selection::{given_weights, product};
 use crate::summary::{Inferred, Interval};
 
 /// The step of a central difference, relative to a column's spread.

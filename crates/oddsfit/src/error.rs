@@ -50,6 +50,9 @@ impl From<oddsfit_core::Error> for Error {
     fn from(error: oddsfit_core::Error) -> Self {
         match error {
             oddsfit_core::Error::Interrupted => Self::Interrupted,
+            oddsfit_core::Error::Elsewhere(cause) => {
+                cause.downcast().map_or_else(|cause| Self::Data(cause.to_string()), |own| *own)
+            }
             other => Self::Fit(other),
         }
     }

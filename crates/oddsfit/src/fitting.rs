@@ -1,11 +1,12 @@
 //! The course of a fit, from a specification and a table to a [`Fit`].
 
-use oddsfit_core::{Binary, Outcome, Status};
-use oddsfit_data::{Coefficient, Encoding, Frame, Source, Table};
+use oddsfit_core::{Binary, Likelihood, Outcome, Status};
+use oddsfit_data::{Coefficient, Frame, Table};
 use oddsfit_kernels::Runtime;
 
-use crate::diagnosis::{Evidence, Subject, describe};
+use crate::diagnosis::{describe, question};
 use crate::error::{Error, Result};
+use crate::facts::{Facts, Question};
 use crate::model::Fit;
 use crate::options::{Covariance, Family, Method, Validate};
 use crate::predictor::Predictor;
@@ -68,17 +69,21 @@ impl Spec {
             let likelihood = problem.likelihood(&problem.observed.outcome, &*family, runtime);
             vec![crate::penalized::fit(self, prepared, &likelihood, &mut summary)?]
         } else {
-            let evidence = |term| evidence(&prepared.encoding, &prepared.frame, term);
-            unpenalized(self, problem, runtime, &evidence, &mut summary)
+            let inquire = |question: &Question, likelihood: &Likelihood| match prepared.inquire {
+                Some(inquire) => inquire(question.clone()),
+                None => Facts::gather(
+                    question,
+                    problem,
+                    likelihood,
+                    Some((&prepared.encoding, &prepared.frame)),
+                ),
+            };
+            unpenalized(self, problem, runtime, &inquire, &mut summary)
                 .map_err(|error| in_table_terms(error, &prepared.frame))?
         };
         annotate::with_prevalence(self, problem, &mut predictors[0], &mut summary)?;
         if !self.bare {
-            summary
-                .separated_rows
-                .iter_mut()
-                .flatten()
-                .for_each(|row| *row = prepared.frame.row(*row - 1) + 1);
+            annotate::with_shortfall(&mut summary);
             annotate::with_table(self, prepared, &mut summary);
             annotate::with_odds_ratios(self, problem, runtime, &mut summary)?;
         }
@@ -88,19 +93,6 @@ impl Spec {
             predictors,
             summary,
         })
-    }
-
-    /// Fits a libsvm file's labels on all its features. Any formula is ignored.
-    pub fn fit_libsvm(&self, source: &Source) -> Result<Fit> {
-        self.check()?;
-        self.clone()
-            .formula(Self::LIBSVM_FORMULA)
-            .fit(&oddsfit_data::read_libsvm(source, &self.runtime())?)
-    }
-
-    /// Reads the columns that the model needs from a file, and fits it.
-    pub fn fit_file(&self, source: &Source) -> Result<Fit> {
-        self.fit(&source.read(&self.needs()?, &self.runtime())?)
     }
 }
 
@@ -118,13 +110,7 @@ fn in_table_terms(error: Error, frame: &Frame) -> Error {
 /// What is known of a result before the fit.
 pub(crate) fn heading(spec: &Spec, problem: &Problem) -> Result<Summary> {
     let (observed, family) = (&problem.observed, spec.chosen_family());
-    let events = || {
-        oddsfit_core::Dataset {
-            weights: problem.weights.as_deref(),
-            ..oddsfit_core::Dataset::new(&problem.design, &observed.outcome)
-        }
-        .class_totals(1)[0]
-    };
+    let events = || problem.dataset(&observed.outcome).class_totals(1)[0];
     Ok(Summary {
         family,
         link: spec.chosen_link(),
@@ -182,7 +168,7 @@ fn unpenalized(
     spec: &Spec,
     problem: &Problem,
     runtime: &Runtime,
-    evidence: &dyn Fn(usize) -> Option<Evidence>,
+    inquire: &Inquiry,
     summary: &mut Summary,
 ) -> Result<Vec<Predictor>> {
     let (observed, mut totals) = (&problem.observed, Totals::default());
@@ -190,7 +176,7 @@ fn unpenalized(
         let family = family(spec, observed.classes.len());
         let solved =
             Solved::new(spec, problem, &problem.likelihood(&observed.outcome, &*family, runtime))?;
-        return Ok(vec![report(spec, problem, solved, None, evidence, &mut totals, summary)?]);
+        return Ok(vec![report(spec, problem, solved, None, inquire, &mut totals, summary)?]);
     }
     let (binary, labels) = (Binary::new(spec.chosen_link()), observed.classes.len());
     let fit_label = |label: usize| {
@@ -200,7 +186,7 @@ fn unpenalized(
                 .collect(),
         );
         let solved = Solved::new(spec, problem, &problem.likelihood(&outcome, &binary, runtime))?;
-        report(spec, problem, solved, Some(label), evidence, &mut totals, summary)
+        report(spec, problem, solved, Some(label), inquire, &mut totals, summary)
     };
     let predictors = (0..labels).map(fit_label).collect();
     if summary.method != spec.chosen_method() && summary.method == Method::Firth {
@@ -208,6 +194,9 @@ fn unpenalized(
     }
     predictors
 }
+
+/// Finds the facts of a likelihood's separation.
+type Inquiry<'a> = dyn Fn(&Question, &Likelihood) -> Result<Facts> + 'a;
 
 /// Sums over a model's labels.
 #[derive(Default)]
@@ -223,7 +212,7 @@ pub(crate) fn report(
     problem: &Problem,
     mut solved: Solved,
     label: Option<usize>,
-    evidence: &dyn Fn(usize) -> Option<Evidence>,
+    inquire: &Inquiry,
     totals: &mut Totals,
     summary: &mut Summary,
 ) -> Result<Predictor> {
@@ -254,37 +243,35 @@ pub(crate) fn report(
         _ => summary.terms.extend(order.into_iter().map(|at| terms[at].clone())),
     }
 
-    let classes = if label.is_some() { vec![1] } else { summary.score_order() };
-    let class_of = |row: usize| {
-        label.map_or_else(
-            || observed.class_of(row, &classes),
-            |label| Some(observed.outcome.share(row, label, observed.classes.len()) as usize),
-        )
-    };
+    let question = question(problem, &solved, summary.score_order(), label);
+    let facts = question.as_ref().map(|question| inquire(question, likelihood)).transpose()?;
     let phrases = match (&class, summary.family) {
         (Some(class), Family::Multilabel) => vec![format!("no {class}"), class.clone()],
         (Some(class), _) => vec![
             format!("{} other than {class}", observed.name),
             format!("{} = {class}", observed.name),
         ],
-        (None, _) if observed.trials.is_some() => {
+        (None, _) if problem.sums().grouped.is_some() => {
             observed.classes.iter().map(|class| format!("only {class}")).collect()
         }
         (None, _) => {
             observed.classes.iter().map(|class| format!("{} = {class}", observed.name)).collect()
         }
     };
-    let diagnosis = describe(problem, &solved, &Subject { phrases, class_of: &class_of, evidence });
+    let diagnosis = solved.separation.as_ref().zip(question.zip(facts.as_ref())).map(
+        |(found, (question, facts))| {
+            describe(&problem.columns, &question, facts, &phrases, found.complete)
+        },
+    );
     annotate::with_method(spec, &solved, class.as_deref(), diagnosis, &misleading, summary);
     let kind = solved.separation.as_ref().map_or(Separation::None, |found| {
         if found.complete { Separation::Complete } else { Separation::QuasiComplete }
     });
     summary.separation = summary.separation.max(Some(kind));
     summary.n_separated_rows = label.is_none().then_some(0);
-    if let (Some(separation), None) = (&solved.separation, label) {
-        summary.n_separated_rows = Some(separation.rows.len());
-        summary.separated_rows =
-            Some(separation.rows.iter().take(1000).map(|row| row + 1).collect());
+    if let (Some(facts), None) = (facts, label) {
+        (summary.n_separated_rows, summary.separated_rows) =
+            (Some(facts.perfect[1] as usize), Some(facts.listed));
     }
 
     let complete_limit = kind == Separation::Complete && solved.method == Method::Mle;
@@ -335,36 +322,14 @@ pub(crate) fn report(
         .map(|clusters| clusters.1)
         .filter(|_| summary.covariance == Some(Covariance::Cluster));
     summary.correction = solved.chosen_correction(spec).or(summary.correction);
+    let converged = estimate.convergence.converged
+        && (summary.convergence.passes == 0 || summary.convergence.converged);
     let passes = summary.convergence.passes + estimate.convergence.passes;
     summary.convergence = oddsfit_core::Convergence {
         passes,
+        converged,
         gap: summary.convergence.gap.max(estimate.convergence.gap),
         ..estimate.convergence.clone()
     };
     Ok(solved.predictor)
-}
-
-/// A term that is made of factors, as its rows' combinations of levels.
-fn evidence(encoding: &Encoding, frame: &Frame, term: usize) -> Option<Evidence> {
-    let (mut cells, mut factors) = (vec![0u32; frame.count()], Vec::new());
-    for variable in
-        encoding.terms[term].variables.iter().map(|&variable| &encoding.variables[variable])
-    {
-        let levels = variable.levels()?.to_vec();
-        let codes =
-            frame.labels(&variable.source).ok()?.recoded(&levels, &variable.name, frame).ok()?;
-        for (cell, code) in cells.iter_mut().zip(codes.iter()) {
-            *cell = cell.checked_mul(levels.len() as u32)?.checked_add(*code)?;
-        }
-        factors.push((variable.name.clone(), levels));
-    }
-    let phrase = move |mut cell: u32| {
-        let mut parts = Vec::new();
-        for (name, levels) in factors.iter().rev() {
-            parts.insert(0, format!("{name} = {}", levels[cell as usize % levels.len()]));
-            cell /= levels.len() as u32;
-        }
-        parts.join(" and ")
-    };
-    Some(Evidence::Groups(cells, Box::new(phrase)))
 }

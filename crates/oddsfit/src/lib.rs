@@ -29,9 +29,11 @@ mod effects;
 mod error;
 mod evaluation;
 mod export;
+mod facts;
 mod fitting;
 mod model;
 mod options;
+mod parts;
 mod penalized;
 mod predict;
 mod predictions;
@@ -44,11 +46,13 @@ mod report;
 mod response;
 mod saved;
 mod scoring;
+mod selection;
 mod shrinkage;
 mod spec;
 mod statistics;
 mod strata;
 mod summary;
+mod survey;
 mod term_tests;
 mod threshold;
 mod unpenalized;
@@ -72,7 +76,10 @@ pub use oddsfit_data::{
     Column, Decimal, Labels, LevelOrder, Needs, ReadOptions, Source, Table, Twins, read_libsvm,
 };
 pub use oddsfit_kernels::{Progress, Runtime, Watcher};
-pub use options::{Ci, Correction, Covariance, CvRule, Family, Method, Penalty, Unit, Validate};
+pub use options::{
+    Ci, Correction, Covariance, CvRule, Family, Memory, Method, Penalty, Unit, Validate,
+};
+pub use parts::{Partition, Workers, merge_replies};
 pub use predictions::Predictions;
 pub use recalibration::{Recalibration, Scaling};
 pub use report::{Plot, Report};

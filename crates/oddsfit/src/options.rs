@@ -101,6 +101,30 @@ pub enum Validate {
     Bootstrap,
 }
 
+/// A number of bytes, which may be written as `500M` or `2GiB`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "serde_json::Value")]
+pub struct Memory(pub usize);
+
+impl FromStr for Memory {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let bytes = parse_size::parse_size(text).ok().filter(|&bytes| bytes >= 10_000);
+        bytes
+            .map(|bytes| Self(bytes as usize))
+            .ok_or("give a size of at least 10K, such as 500M or 2G".into())
+    }
+}
+
+impl TryFrom<serde_json::Value> for Memory {
+    type Error = String;
+
+    fn try_from(value: serde_json::Value) -> Result<Self, String> {
+        word(value).to_string().parse()
+    }
+}
+
 macro_rules! number_or_word {
     ($(#[$doc:meta])* $name:ident, $word:literal, $(#[$word_doc:meta])* $variant:ident) => {
         $(#[$doc])*

@@ -134,7 +134,7 @@ pub(crate) fn fit(
     };
     let (varying, penalty) = shrinkage.on(likelihood)?;
     let fit = fit_at(&varying, &penalty, strength, None, &settings)?;
-    if !fit.convergence.converged {
+    if !fit.convergence.converged && !settings.solver.is_first_order() {
         return Err(oddsfit_core::Error::NotConverged { what: "the penalized fit" }.into());
     }
 

@@ -2,9 +2,13 @@
 
 use std::borrow::Cow;
 
-use oddsfit_core::{Binary, Conditional, Dataset, Likelihood, Multinomial, Ordinal, Outcome};
+use oddsfit_core::special::log_choose;
+use oddsfit_core::{
+    Binary, Conditional, Dataset, Elsewhere, Likelihood, Multinomial, Ordinal, Outcome,
+};
 use oddsfit_data::{Coefficient, Encoding};
 use oddsfit_kernels::{Design, Runtime};
+use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::options::Family;
@@ -94,6 +98,27 @@ pub(crate) struct Problem<'a> {
     pub strata: Option<Vec<usize>>,
     /// Each row's cluster, and their number.
     pub clusters: Option<(Vec<u32>, usize)>,
+    /// Where the rows are, and their sums, if those above are only a sample of them.
+    pub elsewhere: Option<(&'a dyn Elsewhere, Sums)>,
+}
+
+/// The sums over rows that the fit statistics need.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Sums {
+    /// The number of rows, each counted by its frequency.
+    pub observations: f64,
+    /// For counts: their total, the log of the ways to arrange them, and the loss of one probability a row.
+    pub grouped: Option<[f64; 3]>,
+}
+
+impl Sums {
+    pub fn merge(&mut self, other: &Self) {
+        self.observations += other.observations;
+        self.grouped
+            .iter_mut()
+            .zip(&other.grouped)
+            .for_each(|(own, other)| oddsfit_kernels::add_scaled(own, 1.0, other));
+    }
 }
 
 /// The likelihood of all of a model's outcomes at once.
@@ -112,21 +137,41 @@ pub(crate) fn family(spec: &Spec, classes: usize) -> Box<dyn oddsfit_core::Famil
     }
 }
 
-impl Problem<'_> {
+impl<'a> Problem<'a> {
+    /// Unweighted rows, in memory.
+    pub fn new(design: Design<'a>, columns: Columns, observed: Observed) -> Self {
+        Self {
+            design,
+            undifferenced: None,
+            columns,
+            observed,
+            weights: None,
+            repeats: None,
+            offset: None,
+            strata: None,
+            clusters: None,
+            elsewhere: None,
+        }
+    }
+
+    pub fn dataset<'b>(&'b self, outcome: &'b Outcome) -> Dataset<'b> {
+        Dataset {
+            design: &self.design,
+            outcome,
+            weights: self.weights.as_deref(),
+            offset: self.offset.as_deref(),
+            strata: self.strata.as_deref(),
+            elsewhere: self.elsewhere.map(|(rows, _)| rows),
+        }
+    }
+
     pub fn likelihood<'b>(
         &'b self,
         outcome: &'b Outcome,
         family: &'b dyn oddsfit_core::Family,
         runtime: &Runtime,
     ) -> Likelihood<'b> {
-        let data = Dataset {
-            design: &self.design,
-            outcome,
-            weights: self.weights.as_deref(),
-            offset: self.offset.as_deref(),
-            strata: self.strata.as_deref(),
-        };
-        Likelihood::new(data, family, &self.columns.all(), runtime.clone())
+        Likelihood::new(self.dataset(outcome), family, &self.columns.all(), runtime.clone())
     }
 
     pub fn repeats_of(&self, row: usize) -> f64 {
@@ -135,7 +180,31 @@ impl Problem<'_> {
 
     /// The number of rows, each counted by its frequency.
     pub fn observations(&self) -> f64 {
-        self.repeats.as_deref().map_or(self.design.rows() as f64, oddsfit_kernels::sum)
+        let own =
+            || self.repeats.as_deref().map_or(self.design.rows() as f64, oddsfit_kernels::sum);
+        self.elsewhere.map_or_else(own, |(_, sums)| sums.observations)
+    }
+
+    pub fn sums(&self) -> Sums {
+        let own = || Sums { observations: self.observations(), grouped: self.grouped() };
+        self.elsewhere.map_or_else(own, |(_, sums)| sums)
+    }
+
+    fn grouped(&self) -> Option<[f64; 3]> {
+        let Outcome::Shares(shares) = &self.observed.outcome else { return None };
+        let (mut total, mut arrangements, mut saturated) = (0.0, 0.0, 0.0);
+        for (row, shares) in shares.chunks_exact(shares.len() / self.design.rows()).enumerate() {
+            let weight = self.weights.as_ref().map_or(1.0, |weights| weights[row]);
+            let trials = self.observed.trials.as_ref().map_or(1.0, |trials| trials[row]);
+            let (failures, mut left) = ((shares.len() == 1).then(|| 1.0 - shares[0]), trials);
+            total += weight;
+            for share in shares.iter().copied().chain(failures).filter(|&share| share > 0.0) {
+                saturated -= weight * share * share.ln();
+                arrangements += weight / trials * log_choose(left, (share * trials).min(left));
+                left = (left - share * trials).max(0.0);
+            }
+        }
+        Some([total, arrangements, saturated])
     }
 
     /// The number of independent units: strata if there are any, else rows.

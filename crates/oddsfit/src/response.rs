@@ -1,9 +1,10 @@
 //! From the left side of a formula to outcomes that a family can read.
 
 use oddsfit_core::Outcome;
-use oddsfit_data::{Error as TableError, Expr, Frame, Labels, LevelOrder, Response, truth};
+use oddsfit_data::{Census, Error as TableError, Expr, Frame, Labels, LevelOrder, Response, truth};
+use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, refuse};
 use crate::options::Family;
 use crate::spec::Spec;
 
@@ -15,7 +16,6 @@ pub(crate) struct Observed {
     pub outcome: Outcome<'static>,
     /// Each row's total count, where `cbind` gives counts.
     pub trials: Option<Vec<f64>>,
-    pub warnings: Vec<String>,
 }
 
 /// The place among `classes` of the one that each of a multinomial model's scores belongs to, and
@@ -71,60 +71,138 @@ pub(crate) fn non_negative(frame: &Frame, expr: &Expr, what: &str) -> Result<Vec
     }
 }
 
-impl Observed {
-    pub fn new(spec: &Spec, response: &Response, frame: &Frame) -> Result<Self> {
-        let names: Vec<String> = response.parts().iter().map(Expr::label).collect();
-        let name = response.label();
-        let observed = |classes, outcome| Self {
-            name: name.clone(),
-            classes,
-            outcome,
-            trials: None,
-            warnings: Vec::new(),
-        };
-        match (response, spec.chosen_family()) {
-            (Response::Single(expr), Family::Binary | Family::Conditional) => {
-                let (classes, flags) = two_labels(spec, expr, frame)?;
-                Ok(observed(classes, Outcome::Flags(flags.into())))
-            }
-            (Response::Single(expr), Family::Multinomial | Family::OneVsRest | Family::Ordinal) => {
-                let labels = frame.labels(expr)?;
-                let (present, warnings) = ordered_classes(spec, &name, &labels, frame)?;
-                let classes: Vec<String> = present.iter().map(|&level| labels.levels()[level].clone()).collect();
-                let mut places = vec![0; labels.levels().len()];
-                for (place, class) in score_order(classes.len(), baseline(spec, &name, &classes)?).into_iter().enumerate() {
-                    places[present[class]] = place as u32;
-                }
-                Ok(Self { warnings, ..observed(classes, Outcome::Classes(labels.codes().iter().map(|&code| places[code as usize]).collect())) })
-            }
-            (Response::Bound(parts), Family::Multilabel) if parts.len() > 1 => {
-                let columns = parts.iter().map(|part| Ok(two_labels(spec, part, frame)?.1)).collect::<Result<Vec<_>>>()?;
-                Ok(observed(names, Outcome::Flags((0..frame.count()).flat_map(|row| columns.iter().map(move |flags| flags[row])).collect())))
-            }
-            (Response::Bound(parts), family @ (Family::Binary | Family::Multinomial)) if parts.len() == 2 || (parts.len() > 2 && family == Family::Multinomial) => {
-                let totals = trials(spec, response, frame)?.expect("the outcome is counts");
-                let counts = parts.iter().map(|part| frame.numbers(part)).collect::<std::result::Result<Vec<_>, _>>()?;
-                if let Some(empty) = counts.iter().position(|counts| counts.iter().all(|&count| count == 0.0)) {
-                    return Err(TableError::column(&names[empty], "is 0 in every row that is used, so there is nothing to fit; check the data, or leave it out").into());
-                }
-                let (classes, order) = match family {
-                    Family::Binary if spec.positive.as_ref().is_some_and(|positive| *positive != names[0]) => {
-                        return Err(Error::Usage("the first column of cbind(successes, failures) is the one modelled; swap them instead of giving `--positive`".into()));
-                    }
-                    Family::Binary => (vec![names[1].clone(), names[0].clone()], vec![0]),
-                    _ => (names.clone(), score_order(names.len(), baseline(spec, &name, &names)?)),
-                };
-                let shares = (0..frame.count()).flat_map(|row| order.iter().map(move |&class| (row, class))).map(|(row, class)| counts[class][row] / totals[row]).collect();
-                Ok(Self { trials: Some(totals), ..observed(classes, Outcome::Shares(shares)) })
-            }
-            _ => Err(Error::Usage(
+/// What some rows show of the outcome: each part's labels, or for counts whether each part has any.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Outcomes {
+    pub labels: Vec<Census>,
+    occurs: Vec<bool>,
+}
+
+impl Outcomes {
+    pub fn of(spec: &Spec, response: &Response, frame: &Frame) -> Result<Self> {
+        let parts = response.parts().iter();
+        let counts = match (response, spec.chosen_family()) {
+            (Response::Single(_), family) if family != Family::Multilabel => false,
+            (Response::Bound(parts), Family::Multilabel) if parts.len() > 1 => false,
+            (Response::Bound(parts), Family::Binary) if parts.len() == 2 => true,
+            (Response::Bound(parts), Family::Multinomial) if parts.len() > 1 => true,
+            _ => return Err(Error::Usage(
                 "cbind() takes successes and failures for `--family binary`, each class's count for `--family multinomial`, or \
                  several yes-or-no columns for `--family multilabel`, which needs it; other families take one column"
                     .into(),
             )),
-        }
+        };
+        let occurs = |part: &Expr| Ok(frame.numbers(part)?.iter().any(|&count| count != 0.0));
+        Ok(Self {
+            labels: parts
+                .clone()
+                .filter(|_| !counts)
+                .map(|part| Ok(Census::of(part, frame)?))
+                .collect::<Result<_>>()?,
+            occurs: parts.filter(|_| counts).map(occurs).collect::<Result<_>>()?,
+        })
     }
 
+    pub fn merge(&mut self, other: Self) -> Result<()> {
+        self.occurs.iter_mut().zip(other.occurs).for_each(|(own, other)| *own |= other);
+        Ok(self
+            .labels
+            .iter_mut()
+            .zip(other.labels)
+            .try_for_each(|(own, other)| own.merge(other))?)
+    }
+}
+
+/// How the left side of a formula becomes an outcome.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Coding {
+    name: String,
+    pub classes: Vec<String>,
+    /// Each part's labels in the order of their codes. For counts, there are none.
+    codes: Vec<Vec<String>>,
+    /// For counts, the part that each share is of.
+    shares: Vec<usize>,
+    pub warnings: Vec<String>,
+}
+
+impl Coding {
+    pub fn learn(spec: &Spec, response: &Response, outcomes: &Outcomes) -> Result<Self> {
+        let (name, classes) =
+            (response.label(), response.parts().iter().map(Expr::label).collect());
+        let mut coding =
+            Self { name, classes, codes: Vec::new(), shares: Vec::new(), warnings: Vec::new() };
+        let Self { name, classes, codes, shares, warnings } = &mut coding;
+        if let Some(empty) = outcomes.occurs.iter().position(|occurs| !occurs) {
+            return Err(TableError::column(&classes[empty], "is 0 in every row that is used, so there is nothing to fit; check the data, or leave it out").into());
+        }
+        match (&outcomes.labels[..], spec.chosen_family()) {
+            ([], Family::Binary) => {
+                refuse(
+                    spec.positive.as_ref().is_some_and(|positive| *positive != classes[0]),
+                    "the first column of cbind(successes, failures) is the one modelled; swap them instead of giving `--positive`",
+                )?;
+                classes.reverse();
+                shares.push(0);
+            }
+            ([], _) => *shares = score_order(classes.len(), baseline(spec, name, classes)?),
+            (parts, Family::Multilabel) => {
+                *codes =
+                    parts.iter().map(|census| two_classes(spec, census)).collect::<Result<_>>()?
+            }
+            ([census, ..], Family::Binary | Family::Conditional) => {
+                *classes = two_classes(spec, census)?;
+                codes.push(classes.clone());
+            }
+            ([census, ..], _) => {
+                (*classes, *warnings) = ordered_classes(spec, census)?;
+                codes.push(
+                    score_order(classes.len(), baseline(spec, name, classes)?)
+                        .into_iter()
+                        .map(|class| classes[class].clone())
+                        .collect(),
+                );
+            }
+        }
+        Ok(coding)
+    }
+
+    pub fn observed(&self, outcome: Outcome<'static>, trials: Option<Vec<f64>>) -> Observed {
+        Observed { name: self.name.clone(), classes: self.classes.clone(), outcome, trials }
+    }
+
+    pub fn apply(&self, spec: &Spec, response: &Response, frame: &Frame) -> Result<Observed> {
+        let (parts, rows, totals) =
+            (response.parts(), 0..frame.count(), trials(spec, response, frame)?);
+        let codes = parts
+            .iter()
+            .zip(&self.codes)
+            .map(|(part, known)| Ok(frame.labels(part)?.recoded(known, &self.name, frame)?))
+            .collect::<Result<Vec<_>>>()?;
+        let outcome = match (&totals, &codes[..], spec.chosen_family()) {
+            (Some(totals), ..) => {
+                let counts = self
+                    .shares
+                    .iter()
+                    .map(|&part| Ok(frame.numbers(&parts[part])?))
+                    .collect::<Result<Vec<_>>>()?;
+                Outcome::Shares(
+                    rows.flat_map(|row| counts.iter().map(move |counts| counts[row] / totals[row]))
+                        .collect(),
+                )
+            }
+            (_, [flags], Family::Binary | Family::Conditional) => {
+                Outcome::Flags(flags.iter().map(|&flag| flag as u8).collect())
+            }
+            (_, [classes], _) => Outcome::Classes(classes.to_vec().into()),
+            _ => Outcome::Flags(
+                rows.flat_map(|row| codes.iter().map(move |flags| flags[row] as u8)).collect(),
+            ),
+        };
+        Ok(self.observed(outcome, totals))
+    }
+}
+
+impl Observed {
     /// How many shares each of the `rows` has.
     pub fn width(&self, rows: usize) -> usize {
         match &self.outcome {
@@ -149,54 +227,47 @@ impl Observed {
 }
 
 /// The labels with their counts, for a message.
-fn census(labels: &Labels, present: &[usize]) -> String {
-    let counts = labels.counts();
+fn counted(census: &Census, present: &[usize]) -> String {
     let shown: Vec<String> = present
         .iter()
         .take(8)
-        .map(|&level| format!("`{}` ({})", labels.levels()[level], counts[level]))
+        .map(|&level| format!("`{}` ({})", census.levels[level], census.counts[level]))
         .collect();
     shown.join(", ") + if present.len() > 8 { ", …" } else { "" }
 }
 
-fn at_least_two(name: &str, labels: &Labels) -> Result<Vec<usize>> {
-    let present = labels.occurring();
+fn at_least_two(census: &Census) -> Result<Vec<usize>> {
+    let (name, present) = (&census.name, census.occurring());
     if present.len() < 2 {
         let problem = format!(
             "has only one value in the rows that are used, {}, so there is nothing to fit; a model needs rows of each outcome",
-            census(labels, &present)
+            counted(census, &present)
         );
         return Err(TableError::column(name, problem).into());
     }
     Ok(present)
 }
 
-/// The other label and the modelled one, and whether each row has the modelled one.
-pub(crate) fn two_labels(
-    spec: &Spec,
-    expr: &Expr,
-    frame: &Frame,
-) -> Result<(Vec<String>, Vec<u8>)> {
-    let (name, labels) = (expr.label(), frame.labels(expr)?);
-    let present = at_least_two(&name, &labels)?;
+/// The other label, and the modelled one.
+pub(crate) fn two_classes(spec: &Spec, census: &Census) -> Result<Vec<String>> {
+    let (name, present) = (&census.name, at_least_two(census)?);
     if present.len() > 2 {
-        let counts = labels.counts();
-        let rarest = *present.iter().min_by_key(|&&level| counts[level]).expect("there are labels");
-        let place = frame
-            .place(labels.codes().iter().position(|&code| code as usize == rarest).unwrap_or(0));
+        let rarest =
+            *present.iter().min_by_key(|&&level| census.counts[level]).expect("there are labels");
+        let place = census.firsts[rarest];
         let problem = format!(
             "has {} labels, but a binary model needs two: {}. The rarest, `{}`, is first in {place}. Correct any slip, or use \
              `--family multinomial`, `--family ordinal` or `--family one-vs-rest`; for counts, write cbind(successes, failures)",
             present.len(),
-            census(&labels, &present),
-            labels.levels()[rarest],
+            counted(census, &present),
+            census.levels[rarest],
         );
         return Err(TableError::column(name, problem).into());
     }
     let mut classes: Vec<String> =
-        present.iter().map(|&level| labels.levels()[level].clone()).collect();
+        present.iter().map(|&level| census.levels[level].clone()).collect();
     let positive = match (&spec.positive, classes[0].parse::<f64>(), classes[1].parse::<f64>()) {
-        (Some(wanted), ..) => find(&name, &classes, wanted, "--positive")?,
+        (Some(wanted), ..) => find(name, &classes, wanted, "--positive")?,
         (None, Ok(first), Ok(second)) => usize::from(second > first),
         _ => usize::from(
             (truth(&classes[1]) == Some(true), &classes[1])
@@ -204,26 +275,17 @@ pub(crate) fn two_labels(
         ),
     };
     classes.swap(positive, 1);
-    Ok((
-        classes,
-        labels.codes().iter().map(|&code| u8::from(code as usize == present[positive])).collect(),
-    ))
+    Ok(classes)
 }
 
 /// The levels that occur, in the order that the model gives them, and any warnings.
-fn ordered_classes(
-    spec: &Spec,
-    name: &str,
-    labels: &Labels,
-    frame: &Frame,
-) -> Result<(Vec<usize>, Vec<String>)> {
-    let (mut present, counts, levels) =
-        (at_least_two(name, labels)?, labels.counts(), labels.levels());
-    if present.len() > 20 && 2 * present.len() > frame.count() {
+fn ordered_classes(spec: &Spec, census: &Census) -> Result<(Vec<String>, Vec<String>)> {
+    let (mut present, Census { name, levels, counts, .. }) = (at_least_two(census)?, census);
+    if present.len() > 20 && 2 * present.len() > census.rows() {
         let problem = format!(
             "has {} different values in {} rows, so it does not look like classes; group it first, or model I({name} > cut)",
             present.len(),
-            frame.count()
+            census.rows()
         );
         return Err(TableError::column(name, problem).into());
     }
@@ -246,10 +308,8 @@ fn ordered_classes(
             .iter()
             .find(|level| found.iter().filter(|found| **found == Some(**level)).count() != 1)
         {
-            let row =
-                labels.codes().iter().position(|&code| code as usize == unlisted).unwrap_or(0);
             return Err(TableError::cell(
-                frame.place(row),
+                census.firsts[unlisted],
                 name,
                 &levels[unlisted],
                 "which `--levels` must list exactly once; list every level, lowest first",
@@ -259,15 +319,15 @@ fn ordered_classes(
         let absent = listed.iter().zip(&found).filter(|(_, found)| found.is_none());
         warnings.extend(absent.map(|(level, _)| format!("The level `{level}` is listed but has no rows, so it is left out and is never predicted.")));
         present = found.into_iter().flatten().collect();
-    } else if labels.order() == LevelOrder::Ranked {
+    } else if census.order == LevelOrder::Ranked {
         let absent = (0..levels.len()).filter(|&level| counts[level] == 0);
         warnings.extend(absent.map(|level| format!("The level `{}` is declared but has no rows, so it is left out and is never predicted.", levels[level])));
     } else {
         let problem = format!(
             "is text, so the order of {} is unknown; list them lowest first with `--levels`",
-            census(labels, &present)
+            counted(census, &present)
         );
         return Err(TableError::column(name, problem).into());
     }
-    Ok((present, warnings))
+    Ok((present.into_iter().map(|level| levels[level].clone()).collect(), warnings))
 }

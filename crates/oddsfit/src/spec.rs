@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, refuse};
 use crate::options::{
-    Ci, Correction, Covariance, CvRule, Family, Method, Penalty, Unit, Validate, word,
+    Ci, Correction, Covariance, CvRule, Family, Memory, Method, Penalty, Unit, Validate, word,
 };
 use crate::threshold::Rule;
 
@@ -133,10 +133,12 @@ options! {
     recall: f64 => f64,
     /// Sets the threshold that finds the most events while this share of its calls is right.
     precision: f64 => f64,
-    /// How the optimum is found. All solvers reach the same one.
+    /// How the optimum is found. Only `Gd` and `Sgd` may stop short of it, and they say so.
     solver: Solver => Solver,
     /// The most threads to use. The default is one a core.
     threads: usize => usize,
+    /// The memory for the rows of a file, beyond which they go to a temporary file. The default is what is free.
+    memory: Memory => Memory,
     /// Seeds the folds, and the samples that steer a solver.
     seed: u64 => u64,
 }
@@ -396,6 +398,11 @@ impl Spec {
         refuse(
             !shrunk && self.solver == Some(Solver::Cd),
             "`--solver cd` is for penalized fits; give `--penalty`, or leave the solver to its default",
+        )?;
+        refuse(
+            self.settings().solver.is_first_order()
+                && (lasso || cv || by_likelihood || !matches!(method, Method::Auto | Method::Mle)),
+            "`--solver gd` and `--solver sgd` are for maximum likelihood or one ridge, with Wald intervals; leave the solver to its default",
         )?;
         refuse(
             self.weights.is_some() && self.sampling_weights.is_some(),

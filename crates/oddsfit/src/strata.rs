@@ -5,7 +5,7 @@ use oddsfit_data::{Error as TableError, Frame};
 use oddsfit_kernels::{Column, Dense, Design, Layout, Runtime};
 
 use crate::error::Result;
-use crate::prepare::given_weights;
+use crate::selection::given_weights;
 use crate::spec::Spec;
 
 /// The most cases times controls in one stratum. The exact likelihood holds a table of that size.

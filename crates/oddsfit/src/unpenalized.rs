@@ -98,8 +98,13 @@ impl<'a> Solved<'a> {
             Method::Firth => full_rank.firth(&settings)?,
             Method::Cauchy => full_rank.cauchy(problem.observations(), &settings)?,
             _ => solved.estimate,
+        };
+        if solved.method != Method::Mle
+            || solved.separation.is_some()
+            || !settings.solver.is_first_order()
+        {
+            solved.estimate = solved.estimate.converged()?;
         }
-        .converged()?;
         if solved.method != Method::Mle {
             solved.predictor = Predictor::new(
                 solved.predictor.scores,
@@ -230,7 +235,8 @@ impl<'a> Solved<'a> {
                     * predictor.estimates[at].abs()
                     > 1.0
             };
-            let small = problem.design.rows() * predictor.estimates.len().pow(2) <= SMALL_TABLE;
+            let small = self.estimate.likelihood().data.rows() * predictor.estimates.len().pow(2)
+                <= SMALL_TABLE;
             let suspect = z.abs() < 2.6 && slope.is_some_and(|slope| small || far(slope));
             if !contradicted && !suspect {
                 continue;

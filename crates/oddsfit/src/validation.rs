@@ -10,7 +10,8 @@ use crate::error::{Error, Result};
 use crate::evaluation::{Evaluation, Judge, Judged, Rows};
 use crate::model::Fit;
 use crate::options::Validate;
-use crate::prepare::{Prepared, given_weights};
+use crate::prepare::Prepared;
+use crate::selection::given_weights;
 use crate::spec::Spec;
 
 /// No formula can name this column by accident.

@@ -1,13 +1,13 @@
 //! What starts from a formula and a table.
 
 use numpy::PyReadonlyArray1;
-use oddsfit::{Judge, Recalibration, Runtime, Saved, Spec};
+use oddsfit::{Fit, Judge, Recalibration, Runtime, Saved, Spec, Table};
 use pyo3::prelude::*;
 
 use crate::call::{both_ways, detached, json, options, raised};
 use crate::matrix::slice;
 use crate::model::{Model, Report};
-use crate::table::{read, with_table};
+use crate::table::{read, source, with_table};
 
 /// The fit, and its report if that is wanted. Without a formula, the data are a libsvm file.
 #[pyfunction]
@@ -19,14 +19,22 @@ pub(crate) fn fit(
 ) -> PyResult<(Model, Option<Report>)> {
     let spec = options::<Spec>(spec)?.formula(formula.unwrap_or(Spec::LIBSVM_FORMULA));
     let (needs, threads) = (spec.needs().map_err(raised)?, spec.runtime().threads());
-    let read = |source: &_, needs: &_, runtime: &_| match formula {
-        Some(_) => read(source, needs, runtime),
-        None => Ok(oddsfit::read_libsvm(source, runtime)?),
-    };
-    with_table(data, &needs, read, Some(threads), |table, runtime| {
-        let fit = spec.fit_on(table, runtime)?;
-        let report = report.then(|| fit.report(Some(table), runtime)).transpose()?;
+    let finish = |fit: Fit, table: Option<&Table>, runtime: &Runtime| {
+        let report = report.then(|| fit.report(table, runtime)).transpose()?;
         Ok((fit.into(), report.map(Report)))
+    };
+    let Some(source) = source(data)? else {
+        return with_table(data, &needs, read, Some(threads), |table, runtime| {
+            finish(spec.fit_on(table, runtime)?, Some(table), runtime)
+        });
+    };
+    detached(data.py(), |watcher| {
+        let runtime = &Runtime::new(Some(threads), Some(watcher));
+        let (fit, table) = match formula {
+            Some(_) => spec.fit_file_on(&source, runtime)?,
+            None => spec.fit_libsvm_on(&source, runtime)?,
+        };
+        finish(fit, table.as_ref(), runtime)
     })
 }
 

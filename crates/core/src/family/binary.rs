@@ -1,13 +1,14 @@
 //! One or several yes-or-no outcomes, each with a score of its own.
 
 use oddsfit_kernels::{Block, dot};
+use serde::{Deserialize, Serialize};
 
-use super::{Coupling, Curvature, Family, Link, Side, Work, pair};
+use super::{AnyFamily, Coupling, Curvature, Family, Link, Side, Work, pair};
 use crate::dataset::{Dataset, Rows};
 use crate::information::Information;
 
 /// The binomial likelihood of shares y: −w (y ln p + (1 − y) ln(1 − p)).
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Binary {
     /// How a score becomes p.
     pub link: Link,
@@ -23,6 +24,10 @@ impl Binary {
 }
 
 impl Family for Binary {
+    fn described(&self) -> AnyFamily {
+        AnyFamily::Binary(*self)
+    }
+
     fn scores(&self) -> usize {
         self.labels
     }

@@ -6,7 +6,7 @@ use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, MatRef, Par};
 use oddsfit_kernels::{Block, dot, exp_in_place, log1p_in_place};
 
-use super::{Curvature, Family, Side, Work, reset};
+use super::{AnyFamily, Curvature, Family, Side, Work, reset};
 use crate::dataset::{Dataset, Rows};
 use crate::information::Information;
 
@@ -27,6 +27,10 @@ fn strata<'a>(rows: &'a Rows) -> impl Iterator<Item = (Range<usize>, usize)> + '
 }
 
 impl Family for Conditional {
+    fn described(&self) -> AnyFamily {
+        AnyFamily::Conditional
+    }
+
     fn constants(&self, _: &Dataset) -> Vec<f64> {
         vec![0.0]
     }

@@ -58,7 +58,7 @@ impl Link {
 }
 
 /// Which second derivative is wanted. They differ only for probit and cloglog.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Curvature {
     /// The Hessian itself, which Newton's method needs.
     Observed,
@@ -121,8 +121,31 @@ impl Work {
     }
 }
 
+/// A family as a value that can be sent to another process.
+#[derive(Serialize, Deserialize)]
+pub enum AnyFamily {
+    Binary(Binary),
+    Multinomial(Multinomial),
+    Ordinal(Ordinal),
+    Conditional,
+}
+
+impl AnyFamily {
+    pub(crate) fn family(&self) -> &dyn Family {
+        match self {
+            Self::Binary(family) => family,
+            Self::Multinomial(family) => family,
+            Self::Ordinal(family) => family,
+            Self::Conditional => &Conditional,
+        }
+    }
+}
+
 /// A likelihood for one row, or one stratum, given its scores.
 pub trait Family: Sync {
+    /// Itself, as a value.
+    fn described(&self) -> AnyFamily;
+
     /// The number of scores in a row.
     fn scores(&self) -> usize {
         1

@@ -1,13 +1,14 @@
 //! One of several unordered classes.
 
 use oddsfit_kernels::{Block, dot, exp_in_place, log1p_in_place};
+use serde::{Deserialize, Serialize};
 
-use super::{Coupling, Curvature, Family, Side, Work, pair, reset};
+use super::{AnyFamily, Coupling, Curvature, Family, Side, Work, pair, reset};
 use crate::dataset::{Dataset, Rows};
 use crate::information::Information;
 
 /// The softmax likelihood.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Multinomial {
     /// The number of classes.
     pub classes: usize,
@@ -51,6 +52,10 @@ fn subtract_top(scores: &mut [f64], count: usize, top: &mut Vec<f64>) {
 }
 
 impl Family for Multinomial {
+    fn described(&self) -> AnyFamily {
+        AnyFamily::Multinomial(*self)
+    }
+
     fn scores(&self) -> usize {
         self.classes - usize::from(!self.symmetric)
     }

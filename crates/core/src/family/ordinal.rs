@@ -1,13 +1,14 @@
 //! One of several ordered levels (McCullagh, 1980).
 
 use oddsfit_kernels::{Block, dot, exp_in_place, log1p_in_place};
+use serde::{Deserialize, Serialize};
 
-use super::{Curvature, Family, Link, Side, Work, reset};
+use super::{AnyFamily, Curvature, Family, Link, Side, Work, reset};
 use crate::dataset::{Dataset, Outcome, Rows};
 use crate::information::Information;
 
 /// The cumulative-link likelihood: P(y ≤ j) = F(cutⱼ − score). Every level must occur.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Ordinal {
     /// The distribution F.
     pub link: Link,
@@ -30,6 +31,10 @@ impl Ordinal {
 }
 
 impl Family for Ordinal {
+    fn described(&self) -> AnyFamily {
+        AnyFamily::Ordinal(*self)
+    }
+
     fn cuts(&self) -> usize {
         self.levels - 1
     }

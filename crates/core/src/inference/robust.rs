@@ -4,11 +4,12 @@ use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, MatRef, Par};
 
 use crate::dataset::Rows;
+use crate::elsewhere::forward;
 use crate::error::{Error, Result};
 use crate::estimate::Estimate;
 use crate::family::{Coupling, Curvature, Work};
 use crate::likelihood::Likelihood;
-use crate::metric::{Cholesky, Root};
+use crate::metric::Cholesky;
 
 /// A leverage within this of 1 is 1.
 const FULL_LEVERAGE: f64 = 1e-9;
@@ -31,75 +32,93 @@ impl Estimate<'_> {
     /// The sandwich covariance, without any factor for degrees of freedom. A row with a frequency
     /// in `repeats` stands for that many independent rows.
     pub fn sandwich(&self, kind: Sandwich, repeats: Option<&[f64]>) -> Result<Mat<f64>> {
-        let family = self.likelihood().family;
-        let one_score = family.scores() == 1 && family.coupling() == Some(Coupling::Independent);
-        let repeats =
-            |row: usize| repeats.map_or(1.0, |repeats| repeats[row].max(f64::MIN_POSITIVE));
-        if matches!(kind, Sandwich::LeaveOneOut) && one_score {
-            let full = self
-                .leverages()?
-                .iter()
-                .enumerate()
-                .position(|(row, leverage)| leverage / repeats(row) > 1.0 - FULL_LEVERAGE);
+        let (likelihood, at) = (self.likelihood(), self.parameters());
+        if matches!(kind, Sandwich::LeaveOneOut) && likelihood.has_one_score() {
+            let full =
+                self.leverages()?.iter().enumerate().position(|(row, leverage)| {
+                    leverage / copies(repeats, row) > 1.0 - FULL_LEVERAGE
+                });
             full.map_or(Ok(()), |row| Err(Error::FullLeverage { row }))?;
         }
         self.with_information(|root| {
             let meat = match kind {
-                Sandwich::Clustered(clusters) => self.clustered_meat(clusters)?,
-                _ if one_score => {
-                    self.gram_meat(root, matches!(kind, Sandwich::LeaveOneOut), &repeats)?
-                }
-                _ => self.unit_meat(matches!(kind, Sandwich::LeaveOneOut), &repeats)?,
+                Sandwich::Clustered(clusters) => likelihood.clustered_meat(at, clusters)?,
+                Sandwich::Plain => likelihood.meat(at, repeats)?,
+                _ if likelihood.has_one_score() => likelihood.gram_meat(
+                    at,
+                    &likelihood.frame.by_pair(&root.factor.inverse()),
+                    repeats,
+                )?,
+                _ => likelihood.unit_meat(at, true, repeats)?,
             };
             let bread = root.frame.lift_columns(&root.factor.inverse());
             Ok(&bread * meat * bread.transpose())
         })
     }
+}
 
-    /// With one score a row, the sum of squared gradients is one more Gram matrix.
+fn copies(repeats: Option<&[f64]>, row: usize) -> f64 {
+    repeats.map_or(1.0, |repeats| repeats[row].max(f64::MIN_POSITIVE))
+}
+
+impl Likelihood<'_> {
+    fn has_one_score(&self) -> bool {
+        self.family.scores() == 1 && self.family.coupling() == Some(Coupling::Independent)
+    }
+
+    /// The sum of each row's or stratum's squared gradient.
+    pub(crate) fn meat(&self, at: &[f64], repeats: Option<&[f64]>) -> Result<Mat<f64>> {
+        forward!(self, Meat(at.to_vec()));
+        if self.has_one_score() {
+            self.gram_meat(at, &[], repeats)
+        } else {
+            self.unit_meat(at, false, repeats)
+        }
+    }
+
+    /// With one score a row, that is one more Gram matrix. An `inverse` information leaves each row out.
     fn gram_meat(
         &self,
-        root: &Root,
-        leave_out: bool,
-        repeats: &(dyn Fn(usize) -> f64 + Sync),
+        at: &[f64],
+        inverse: &[Mat<f64>],
+        repeats: Option<&[f64]>,
     ) -> Result<Mat<f64>> {
-        let likelihood = self.likelihood();
-        let inverse =
-            if leave_out { likelihood.frame.by_pair(&root.factor.inverse()) } else { Vec::new() };
         let absorb = |meat: &mut _, rows: &Rows, work: &mut Work| {
             let mut forms = Vec::new();
-            likelihood.quadratic_forms(rows, &inverse, &mut forms, work);
+            self.quadratic_forms(rows, inverse, &mut forms, work);
             for (i, row) in rows.block.rows().enumerate() {
-                let leverage =
-                    forms.first().map_or(0.0, |forms| forms[i] * work.curvatures[i] / repeats(row));
-                work.curvatures[i] = (work.slopes[i] / (1.0 - leverage)).powi(2) / repeats(row);
+                let leverage = forms
+                    .first()
+                    .map_or(0.0, |forms| forms[i] * work.curvatures[i] / copies(repeats, row));
+                work.curvatures[i] =
+                    (work.slopes[i] / (1.0 - leverage)).powi(2) / copies(repeats, row);
             }
-            likelihood.add_information(meat, rows, work);
+            self.add_information(meat, rows, work);
         };
         let merge = crate::information::Information::merge;
-        let totals = likelihood.sweep(
-            self.parameters(),
+        let totals = self.sweep(
+            at,
             Curvature::Expected,
-            likelihood.plan(1),
-            || likelihood.empty_information(),
+            self.plan(1),
+            || self.empty_information(),
             absorb,
             merge,
         )?;
-        Ok(symmetric(&totals.extra.matrix(&likelihood.frame.kept)))
+        Ok(symmetric(&totals.extra.matrix(&self.frame.kept)))
     }
 
     /// The sum over `groups` of rows of their squared gradients, each first passed through `adjust`.
-    fn grouped_meat(&self, groups: &[&[usize]], adjust: &Adjust) -> Result<Mat<f64>> {
-        let (likelihood, slopes) = (self.likelihood(), RowSlopes::new(self)?);
-        let empty = || Mat::zeros(likelihood.frame.kept.len(), likelihood.frame.kept.len());
-        let parts = groups.chunks(groups.len().div_ceil(likelihood.runtime.threads()));
-        let meats = likelihood.runtime.map(parts, |groups| {
+    fn grouped_meat(&self, at: &[f64], groups: &[&[usize]], adjust: &Adjust) -> Result<Mat<f64>> {
+        let slopes = RowSlopes::new(self, at)?;
+        let empty = || Mat::zeros(self.frame.kept.len(), self.frame.kept.len());
+        let parts = groups.chunks(groups.len().div_ceil(self.runtime.threads()));
+        let meats = self.runtime.map(parts, |groups| {
             let mut meat = empty();
             for batch in groups.chunks(128) {
-                likelihood.runtime.poll(0, 0)?;
+                self.runtime.poll(0, 0)?;
                 let mut gradients = Vec::new();
                 for rows in batch {
-                    let mut gradient = likelihood.frame.reduce(&slopes.gradient(likelihood, rows));
+                    let mut gradient = self.frame.reduce(&slopes.gradient(self, rows));
                     adjust(rows, &mut gradient)?;
                     gradients.append(&mut gradient);
                 }
@@ -110,33 +129,27 @@ impl Estimate<'_> {
         meats.into_iter().try_fold(empty(), |total, meat| Ok(total + meat?))
     }
 
-    fn clustered_meat(&self, clusters: &[u32]) -> Result<Mat<f64>> {
+    fn clustered_meat(&self, at: &[f64], clusters: &[u32]) -> Result<Mat<f64>> {
         let mut order: Vec<usize> = (0..clusters.len()).collect();
         order.sort_by_key(|&row| clusters[row]);
         let groups: Vec<&[usize]> = order.chunk_by(|&a, &b| clusters[a] == clusters[b]).collect();
-        self.grouped_meat(&groups, &|_, _| Ok(()))
+        self.grouped_meat(at, &groups, &|_, _| Ok(()))
     }
 
-    fn unit_meat(
-        &self,
-        leave_out: bool,
-        repeats: &(dyn Fn(usize) -> f64 + Sync),
-    ) -> Result<Mat<f64>> {
-        let (likelihood, at) = (self.likelihood(), self.parameters());
-        let (kept, rows) = (&likelihood.frame.kept, Vec::from_iter(0..likelihood.data.rows()));
+    fn unit_meat(&self, at: &[f64], leave_out: bool, repeats: Option<&[f64]>) -> Result<Mat<f64>> {
+        let (kept, rows) = (&self.frame.kept, Vec::from_iter(0..self.data.rows()));
         let units: Vec<&[usize]> =
-            likelihood.data.rows_in(0..rows.len()).units().map(|unit| &rows[unit]).collect();
-        let whole =
-            leave_out.then(|| likelihood.information(at, Curvature::Expected)).transpose()?;
+            self.data.rows_in(0..rows.len()).units().map(|unit| &rows[unit]).collect();
+        let whole = leave_out.then(|| self.information(at, Curvature::Expected)).transpose()?;
         let whole = whole.map(|totals| symmetric(&totals.extra.matrix(kept)));
-        self.grouped_meat(&units, &|unit, gradient| {
-            let copies = repeats(unit[0]);
+        self.grouped_meat(at, &units, &|unit, gradient| {
+            let copies = copies(repeats, unit[0]);
             if let Some(whole) = &whole {
                 // H (H − Hᵢ)⁻¹ gᵢ, which is gᵢ/(1 − hᵢ) where there is one score.
-                let unit = likelihood.data.rows_in(unit[0]..unit[0] + unit.len());
-                let (mut own, mut work) = (likelihood.empty_information(), Work::default());
-                likelihood.differentiate(&unit, at, Curvature::Expected, &mut work);
-                likelihood.add_information(&mut own, &unit, &mut work);
+                let unit = self.data.rows_in(unit[0]..unit[0] + unit.len());
+                let (mut own, mut work) = (self.empty_information(), Work::default());
+                self.differentiate(&unit, at, Curvature::Expected, &mut work);
+                self.add_information(&mut own, &unit, &mut work);
                 let keeps_some = |rest: &Cholesky| {
                     rest.least_pivot > FULL_LEVERAGE
                         && rest
@@ -164,8 +177,7 @@ struct RowSlopes {
 }
 
 impl RowSlopes {
-    fn new(estimate: &Estimate) -> Result<Self> {
-        let likelihood = estimate.likelihood();
+    fn new(likelihood: &Likelihood, at: &[f64]) -> Result<Self> {
         let absorb = |all: &mut Self, rows: &Rows, work: &mut Work| {
             (0..rows.count()).for_each(|row| {
                 all.in_scores.extend(work.slopes[row..].iter().step_by(rows.count()))
@@ -180,7 +192,7 @@ impl RowSlopes {
         };
         Ok(likelihood
             .sweep(
-                estimate.parameters(),
+                at,
                 Curvature::Expected,
                 likelihood.plan(0).listing(),
                 Self::default,

@@ -60,10 +60,11 @@ impl Likelihood<'_> {
         if penalty.is_smooth() && (settings.solver != Solver::Cd || !self.supports_lasso()) {
             return self.ridge_path(&penalty.ridge, strengths, start, settings, &mut finish);
         }
-        let tall = self
-            .ladder()
-            .iter()
-            .any(|&(order, cost)| order == Order::Hessian && cost <= TALL_HESSIAN_COST);
+        let tall = self.data.elsewhere.is_some()
+            || self
+                .ladder()
+                .iter()
+                .any(|&(order, cost)| order == Order::Hessian && cost <= TALL_HESSIAN_COST);
         let mut start = match start {
             None if tall && strengths.len() == 1 => self.steered_start(
                 Some(&Vec::from_iter(penalty.ridge.iter().map(|ridge| ridge * strengths[0]))),

@@ -13,16 +13,14 @@ use crate::error::{Error, Result};
 use crate::rank::{back_substitute, orthogonalize};
 
 /// A constraint that a unit direction breaks by less than this is a tie.
-const FEASIBLE: f64 = 1e-11;
+pub(super) const FEASIBLE: f64 = 1e-11;
 /// A unit vector whose projection is shorter than this has none.
 const VANISHED: f64 = 1e-10;
 
 /// Constraints that are too many to hold. Their vectors have a length of about 1.
 pub(super) trait Normals: Sync {
-    /// aᵢ·d for every i.
-    fn values(&self, direction: &[f64]) -> Result<Vec<f64>>;
-    /// aᵢ.
-    fn normal(&self, index: usize) -> Vec<f64>;
+    /// About `most` of the aᵢ that `direction` breaks, the worst among them.
+    fn broken(&self, direction: &[f64], most: usize) -> Result<Vec<Vec<f64>>>;
 }
 
 /// A cone, with the constraints that have mattered so far.
@@ -30,7 +28,7 @@ pub(super) struct Cone<'a> {
     normals: &'a dyn Normals,
     runtime: &'a Runtime,
     pool: Vec<Vec<f64>>,
-    pooled: HashSet<usize>,
+    pooled: HashSet<Vec<u64>>,
 }
 
 impl<'a> Cone<'a> {
@@ -38,9 +36,8 @@ impl<'a> Cone<'a> {
         Self { normals, runtime, pool: Vec::new(), pooled: HashSet::new() }
     }
 
-    /// The unit direction in the cone nearest to `target`, with every constraint's value there, or
-    /// `None` if no direction in the cone has a positive product with `target`.
-    pub fn project(&mut self, target: &[f64]) -> Result<Option<(Vec<f64>, Vec<f64>)>> {
+    /// The unit direction in the cone nearest to `target`, or `None` if none has a positive product with it.
+    pub fn project(&mut self, target: &[f64]) -> Result<Option<Vec<f64>>> {
         let Some(target) = unit(target.to_vec(), 0.0) else { return Ok(None) };
         let (size, mut active) = (target.len(), Active::default());
         let mut refused = HashSet::new();
@@ -59,29 +56,17 @@ impl<'a> Cone<'a> {
                 }
                 continue;
             }
-            let values = self.normals.values(&direction)?;
-            if !self.widen_pool(&values, 4 * size + 16) {
-                return Ok(Some((direction, values)));
+            let known = self.pool.len();
+            for normal in self.normals.broken(&direction, 4 * size + 16)? {
+                if self.pooled.insert(normal.iter().map(|value| value.to_bits()).collect()) {
+                    self.pool.extend(unit(normal, 0.0));
+                }
+            }
+            if self.pool.len() == known {
+                return Ok(Some(direction));
             }
         }
         Err(Error::NotConverged { what: "the check for separation" })
-    }
-
-    /// Adds up to `most` of the broken constraints, and tells whether there were any.
-    fn widen_pool(&mut self, values: &[f64], most: usize) -> bool {
-        let mut broken: Vec<usize> =
-            (0..values.len()).filter(|index| values[*index] < -FEASIBLE).collect();
-        broken.sort_unstable_by(|&a, &b| values[a].total_cmp(&values[b]));
-        // Equal values are mostly copies of one row, and would crowd out the others.
-        broken.dedup_by_key(|index| values[*index]);
-        broken.retain(|index| !self.pooled.contains(index));
-        // The worst tend to be alike too, so half come from all along the list.
-        let spaced = broken.iter().skip(most / 2).step_by((2 * broken.len() / most).max(1));
-        for &index in broken.iter().take(most / 2).chain(spaced) {
-            self.pooled.insert(index);
-            self.pool.extend(unit(self.normals.normal(index), 0.0));
-        }
-        !broken.is_empty()
     }
 }
 

@@ -14,12 +14,14 @@ use faer::{ColRef, Mat, MatMut, Par};
 use oddsfit_kernels::{add_scaled, dot};
 use serde::{Deserialize, Serialize};
 
-use comparisons::{Comparisons, Pair, WithMargin, row_of};
-use cone::{Cone, Normals};
+pub use comparisons::Reach;
+pub(crate) use comparisons::{Compared, Query};
+use comparisons::{Comparisons, Subset, WithMargin};
+use cone::Cone;
 
 use crate::dataset::Dataset;
 use crate::error::{Error, Result};
-use crate::family::{Curvature, Side};
+use crate::family::Curvature;
 use crate::frame::Frame;
 use crate::likelihood::Likelihood;
 use crate::metric::Cholesky;
@@ -51,10 +53,8 @@ pub enum Status {
 pub struct Separation {
     /// Whether every row is predicted perfectly in the limit.
     pub complete: bool,
-    /// The rows whose own outcome has probability 1 in the limit, in rising order.
-    pub rows: Vec<usize>,
-    /// The comparisons that become infinite.
-    pairs: Vec<Pair>,
+    /// Parameters that improve just the comparisons that become infinite.
+    pub witness: Vec<f64>,
     /// A direction that improves each of those by at least 1, and changes no other.
     pub(crate) direction: Vec<f64>,
     /// Orthonormal directions for all the parameters, and for those that change no other comparison.
@@ -75,21 +75,26 @@ impl Separation {
         let mut plain = likelihood.clone();
         plain.data = Dataset { weights: counted.as_deref(), offset: None, ..likelihood.data };
         plain.runtime = likelihood.runtime.stage("checking for separation");
-        let (pairs, frame, start) = (comparisons::list(&plain)?, &likelihood.frame, plain.start());
+        plain.plain = true;
+        let (frame, start, (count, sum)) =
+            (&likelihood.frame, plain.start(), plain.sum_of(Subset::All)?);
 
         let information = plain.information(&start, Curvature::Expected)?.extra;
         let factor = Cholesky::new(|| information.matrix(&frame.kept)).ok_or(Error::Overflow)?;
         // The information of n rows is about n/4 times that of one, so this makes a row's length about 1.
-        let whitening = factor.inverse_root()
-            * (0.25 * pairs.len() as f64 / frame.kept.len().max(1) as f64).sqrt();
+        let whitening =
+            factor.inverse_root() * (0.25 * count as f64 / frame.kept.len().max(1) as f64).sqrt();
         let axes = frame.lift_columns(&whitening);
-        let all = Comparisons { likelihood: &plain, pairs: &pairs, axes: &axes };
-        let Some((direction, strict)) = strict_comparisons(&all)? else { return Ok(None) };
+        let all = Comparisons { likelihood: &plain, subset: &Subset::All, axes: &axes };
+        let Some((witness, complete)) = strict_comparisons(&all, count, sum)? else {
+            return Ok(None);
+        };
+        let strict = Subset::Strict(witness.clone());
+        let direction = with_unit_margin(&plain, &strict, &witness)?.ok_or(Error::Overflow)?;
 
         // The other rows must be flat in some direction, or the ties were only small differences.
         let mut far = start;
-        add_scaled(&mut far, UNDERFLOW_MARGIN, &all.lift(&direction));
-        let complete = strict.iter().all(|&strict| strict);
+        add_scaled(&mut far, UNDERFLOW_MARGIN, &direction);
         let size = frame.kept.len();
         let remaining = if complete {
             Mat::zeros(size, size)
@@ -111,51 +116,16 @@ impl Separation {
         };
         let flat_axes = &axes * flat::orthonormal(null_vectors.into_iter().map(whiten), size);
 
-        let rows = perfect_rows(&pairs, &strict, plain.data.rows());
-        let separated: Vec<Pair> = pairs
-            .iter()
-            .zip(&strict)
-            .filter(|(_, strict)| **strict)
-            .map(|(pair, _)| *pair)
-            .collect();
-        let widest = widest_direction(&Comparisons {
-            likelihood: &plain,
-            pairs: &separated,
-            axes: &flat_axes,
-        })?;
-        let direction = widest.unwrap_or_else(|| all.lift(&direction));
+        let separated = Comparisons { likelihood: &plain, subset: &strict, axes: &flat_axes };
+        let direction = widest_direction(&separated)?.unwrap_or(direction);
         let mut frame = Frame::clone(frame);
         frame.kept = determined.iter().map(|&at| frame.kept[at]).collect();
-        Ok(Some(Self {
-            complete,
-            rows,
-            pairs: separated,
-            direction,
-            axes,
-            flat_axes,
-            frame: Arc::new(frame),
-        }))
-    }
-
-    /// The rows that take part in a comparison that becomes infinite, in rising order.
-    pub fn touched_rows(&self) -> Vec<usize> {
-        let mut rows: Vec<usize> = self.pairs.iter().map(|&pair| row_of(pair)).collect();
-        rows.dedup();
-        rows
+        Ok(Some(Self { complete, witness, direction, axes, flat_axes, frame: Arc::new(frame) }))
     }
 
     /// The least margin, offsets included, of the comparisons that become infinite.
     pub(crate) fn least_margin(&self, likelihood: &Likelihood, at: &[f64]) -> Result<f64> {
-        let offset = |side: Side| match (side, likelihood.data.offset) {
-            (Side::Score(row, _), Some(offset)) => offset[row],
-            _ => 0.0,
-        };
-        let margins = comparisons::margins(likelihood, &self.pairs, at)?;
-        Ok(margins
-            .iter()
-            .zip(&self.pairs)
-            .map(|(margin, pair)| margin + offset(pair.0) - offset(pair.1))
-            .fold(f64::INFINITY, f64::min))
+        likelihood.least_margin(&Subset::Strict(self.witness.clone()), at, true)
     }
 
     /// Orthonormal directions that change no comparison that stays finite. A linear function of
@@ -167,7 +137,8 @@ impl Separation {
     /// What becomes of each linear function of the parameters as the likelihood nears its supremum.
     pub fn statuses(&self, likelihood: &Likelihood, functions: &[Vec<f64>]) -> Result<Vec<Status>> {
         let runtime = likelihood.runtime.stage("checking for separation");
-        let separated = Comparisons { likelihood, pairs: &self.pairs, axes: &self.flat_axes };
+        let subset = &Subset::Strict(self.witness.clone());
+        let separated = Comparisons { likelihood, subset, axes: &self.flat_axes };
         let mut cone = Cone::new(&separated, &runtime);
         // Each direction that is found settles the signs of many terms at once.
         let mut known: Vec<Vec<f64>> = Vec::new();
@@ -183,7 +154,7 @@ impl Separation {
                 let target: Vec<f64> = reduced.iter().map(|value| sign * value / length).collect();
                 let serves = |direction: &Vec<f64>| dot(direction, &target) > STRICT;
                 if !known.iter().any(serves) {
-                    known.extend(cone.project(&target)?.map(|found| found.0));
+                    known.extend(cone.project(&target)?);
                 }
                 Ok(known.iter().any(serves))
             };
@@ -197,53 +168,47 @@ impl Separation {
     }
 }
 
-/// Finds every comparison that some direction of the cone improves, and one direction that
-/// improves them all by at least 1. Each round aims at the sum of those that are still level.
-fn strict_comparisons(all: &Comparisons) -> Result<Option<(Vec<f64>, Vec<bool>)>> {
-    let mut cone = Cone::new(all, &all.likelihood.runtime);
-    let (mut direction, mut margins) = (vec![0.0; all.axes.ncols()], vec![0.0; all.pairs.len()]);
-    let mut strict = vec![false; all.pairs.len()];
-    while strict.contains(&false) {
-        let Some((found, values)) = cone.project(&all.sum(|index| !strict[index]))? else { break };
-        if !values.iter().zip(&strict).any(|(&value, &strict)| value > STRICT && !strict) {
+/// Parameters that improve every comparison that any direction of the cone improves, and whether
+/// that is all of them. Each round aims at the `sum` of those that are still `level`.
+fn strict_comparisons(
+    all: &Comparisons,
+    mut level: usize,
+    mut sum: Vec<f64>,
+) -> Result<Option<(Vec<f64>, bool)>> {
+    let (mut cone, mut witness) = (Cone::new(all, &all.likelihood.runtime), None::<Vec<f64>>);
+    while level > 0 {
+        let Some(found) = cone.project(&all.reduce(&sum))? else { break };
+        let mut wider = all.lift(&found);
+        witness.iter().for_each(|earlier| add_scaled(&mut wider, 1.0, earlier));
+        let left = all.likelihood.sum_of(Subset::Level(wider.clone()))?;
+        if left.0 >= level {
             break;
         }
-        add_scaled(&mut direction, 1.0, &found);
-        add_scaled(&mut margins, 1.0, &values);
-        strict.iter_mut().zip(values).for_each(|(strict, value)| *strict |= value > STRICT);
+        ((level, sum), witness) = (left, Some(wider));
     }
-    let least = margins
-        .iter()
-        .zip(&strict)
-        .filter(|(_, strict)| **strict)
-        .map(|(margin, _)| *margin)
-        .reduce(f64::min);
-    Ok(least.map(|least| (direction.iter().map(|value| value / least).collect(), strict)))
+    Ok(witness.map(|witness| (witness, level == 0)))
+}
+
+/// The multiple of `at` that improves every comparison of `subset` by at least 1, if there is one.
+fn with_unit_margin(
+    likelihood: &Likelihood,
+    subset: &Subset,
+    at: &[f64],
+) -> Result<Option<Vec<f64>>> {
+    let least = likelihood.least_margin(subset, at, false)?;
+    Ok((least > 0.0).then(|| at.iter().map(|value| value / least).collect()))
 }
 
 /// The parameters of the shortest direction that improves every comparison by at least 1.
 fn widest_direction(separated: &Comparisons) -> Result<Option<Vec<f64>>> {
-    let mut target = vec![0.0; separated.axes.ncols()];
+    let (likelihood, mut target) = (separated.likelihood, vec![0.0; separated.axes.ncols()]);
     target.push(1.0);
-    let Some((mut found, _)) =
-        Cone::new(&WithMargin(separated), &separated.likelihood.runtime).project(&target)?
-    else {
-        return Ok(None);
-    };
-    found.pop();
-    let least = separated.values(&found)?.into_iter().fold(f64::INFINITY, f64::min);
-    Ok((least > 0.0).then(|| separated.lift(&found).iter().map(|value| value / least).collect()))
-}
-
-/// The rows that have comparisons, all of them strict.
-fn perfect_rows(pairs: &[Pair], strict: &[bool], rows: usize) -> Vec<usize> {
-    let mut perfect = vec![None; rows];
-    for (&(high, low), &strict) in pairs.iter().zip(strict) {
-        for side in [high, low] {
-            if let Side::Score(row, _) = side {
-                perfect[row] = Some(strict && perfect[row] != Some(false));
-            }
-        }
+    match Cone::new(&WithMargin(separated), &likelihood.runtime).project(&target)? {
+        Some(found) => with_unit_margin(
+            likelihood,
+            separated.subset,
+            &separated.lift(&found[..found.len() - 1]),
+        ),
+        None => Ok(None),
     }
-    (0..rows).filter(|&row| perfect[row] == Some(true)).collect()
 }

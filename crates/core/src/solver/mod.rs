@@ -4,6 +4,7 @@
 //! measured afresh, which [`Schedule`] decides; between measurements, secant pairs correct it.
 
 mod constraints;
+mod first_order;
 mod history;
 mod line_search;
 mod schedule;
@@ -20,13 +21,13 @@ use schedule::Schedule;
 use crate::approximate::Order;
 use crate::error::Result;
 use crate::metric::Metric;
-use crate::objective::{Objective, Point};
+use crate::objective::{Criterion, Objective, Point};
 
 /// Quasi-Newton steps count as one iteration in this many, so that a limit means about the same
 /// work and accuracy whichever kind of step is taken.
 const STEPS_PER_ITERATION: usize = 25;
 
-/// How the optimum is found. All reach the same one.
+/// How the optimum is found. All aim at the same one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Solver {
@@ -39,6 +40,17 @@ pub enum Solver {
     Lbfgs,
     /// Proximal Newton steps by coordinate descent, for penalized fits.
     Cd,
+    /// Gradient descent, which may stop short of the optimum.
+    Gd,
+    /// Averaged mini-batch stochastic gradient descent, which may too.
+    Sgd,
+}
+
+impl Solver {
+    /// Whether it steps by the gradient alone.
+    pub fn is_first_order(self) -> bool {
+        matches!(self, Self::Gd | Self::Sgd)
+    }
 }
 
 /// When to stop, and how to get there.
@@ -64,7 +76,7 @@ impl Default for Settings {
 /// How a fit ended.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Convergence {
-    /// The kind of step taken: `newton`, `lbfgs`, `newton+lbfgs` or `cd`.
+    /// The kind of step taken: `newton`, `lbfgs`, `newton+lbfgs`, `cd`, `gd` or `sgd`.
     pub solver: String,
     /// Passes over all rows.
     pub passes: usize,
@@ -105,6 +117,11 @@ pub(crate) fn minimize(
     start: Vec<f64>,
     settings: &Settings,
 ) -> Result<Solution> {
+    if settings.solver.is_first_order()
+        && matches!(objective.criterion, Criterion::Nothing | Criterion::Ridge(_))
+    {
+        return first_order::minimize(objective, start, settings);
+    }
     let mut descent = Descent::new(objective, settings);
     let point = descent.begin(start)?;
     descent.run(point, None)

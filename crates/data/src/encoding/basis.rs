@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::probe::{Probed, Question, value};
+
 /// Functions of one number.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -21,78 +23,81 @@ pub(super) enum Basis {
     },
 }
 
-/// Values, each standing for `weight(row)` rows.
-pub(super) struct Sample<'a> {
-    pub values: &'a [f64],
-    pub weights: Option<&'a [f64]>,
+/// Weighted values, which are known through the answers to questions.
+pub(super) struct Sample<'a, E> {
+    pub ask: &'a dyn Fn(Question) -> Result<Probed, E>,
+    pub in_memory: bool,
 }
 
-impl Sample<'_> {
-    fn total(&self, term: impl Fn(usize) -> f64) -> f64 {
-        (0..self.values.len())
-            .map(|row| self.weights.map_or(1.0, |weights| weights[row]) * term(row))
-            .sum()
+impl<E> Sample<'_, E> {
+    fn powers(&self, shifts: &[f64], lengths: &[f64]) -> Result<Probed, E> {
+        (self.ask)(Question::Powers { shifts: shifts.into(), lengths: lengths.into() })
     }
 
-    /// The quantiles of R's type 7, as if each row were repeated by its weight.
-    fn quantiles(&self, shares: impl Iterator<Item = f64>) -> Vec<f64> {
+    pub fn scale(&self) -> Result<Option<Basis>, E> {
+        let [count, total] = self.powers(&[], &[])?.sums;
+        let (mean, divisor) = (total / count, if count > 1.0 { count - 1.0 } else { count });
+        let deviation = (self.powers(&[mean], &[1.0])?.sums[0] / divisor).sqrt();
+        Ok((deviation > 1e-14 * mean.abs()).then_some(Basis::Scale { mean, deviation }))
+    }
+
+    /// Forsythe's (1957) construction, which gives the columns of R's `poly`.
+    pub fn polynomial(&self, degree: usize) -> Result<Option<Basis>, E> {
+        let (mut shifts, mut lengths): (Vec<f64>, Vec<f64>) = Default::default();
+        for order in 0..=degree {
+            let [square, moment] = self.powers(&shifts, &lengths)?.sums;
+            let length = square.sqrt();
+            if shifts.last().is_some_and(|shift| length <= 1e-14 * shift.abs())
+                || (order > 1 && length < 1e-8 * lengths[1])
+            {
+                return Ok(None);
+            }
+            shifts.extend((order < degree).then_some(moment / square));
+            lengths.push(length);
+        }
+        Ok(Some(Basis::Polynomial { shifts, lengths }))
+    }
+
+    /// Knots at equally spaced quantiles of R's type 7, as if each row were repeated by its weight.
+    pub fn spline(&self, df: usize) -> Result<Option<Basis>, E> {
         // Weights below 1 cannot be counts, so they only say how rows compare.
-        let unit = self.weights.map_or(1.0, |weights| {
-            weights.iter().fold(1.0, |least: f64, &weight| least.min(weight))
-        });
-        let mut sorted: Vec<(f64, f64)> = (0..self.values.len())
-            .map(|row| (self.values[row], self.weights.map_or(1.0, |weights| weights[row] / unit)))
-            .collect();
-        sorted.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-        (1..sorted.len()).for_each(|at| sorted[at].1 += sorted[at - 1].1);
-        let last = sorted.len() - 1;
-        let at_rank =
-            |rank: f64| sorted[sorted.partition_point(|entry| entry.1 <= rank).min(last)].0;
-        let between = |rank: f64| {
-            at_rank(rank.floor()) + rank.fract() * (at_rank(rank.ceil()) - at_rank(rank.floor()))
+        let unit = self.powers(&[], &[])?.least_weight.min(1.0);
+        // A rank's key is found some digits at a time, so no answer has to list every value.
+        let step = if self.in_memory { 64 } else { 16 };
+        let (mut ranks, mut searches): (Vec<f64>, Vec<(u64, f64)>) = (Vec::new(), vec![(0, 0.0)]);
+        for known in (0..64).step_by(step as usize) {
+            let prefixes = searches.iter().map(|search| search.0).collect();
+            let digits =
+                (self.ask)(Question::Digits { prefixes, known, wanted: known + step, unit })?
+                    .digits;
+            if known == 0 {
+                let last = digits.iter().map(|digit| digit.1).sum::<f64>() - 1.0;
+                ranks = (0..=df).map(|knot| knot as f64 / df as f64 * last).collect();
+                searches =
+                    ranks.iter().flat_map(|rank| [(0, rank.floor()), (0, rank.ceil())]).collect();
+            }
+            for (prefix, left) in &mut searches {
+                let (own, mut passed) = (*prefix, 0.0);
+                for &(digit, weight) in
+                    digits.iter().filter(|digit| digit.0.unbounded_shr(step) == own)
+                {
+                    (*prefix, *left, passed) = (digit, *left - passed, weight);
+                    if *left < weight {
+                        break;
+                    }
+                }
+            }
+        }
+        let between = |(pair, rank): (&[(u64, f64)], f64)| {
+            value(pair[0].0) + rank.fract() * (value(pair[1].0) - value(pair[0].0))
         };
-        shares.map(|share| between(share * (sorted[last].1 - 1.0))).collect()
+        let basis =
+            Basis::Spline { knots: searches.chunks_exact(2).zip(ranks).map(between).collect() };
+        Ok(basis.is_sound().then_some(basis))
     }
 }
 
 impl Basis {
-    pub fn scale(sample: &Sample) -> Option<Self> {
-        let count = sample.total(|_| 1.0);
-        let mean = sample.total(|row| sample.values[row]) / count;
-        let divisor = if count > 1.0 { count - 1.0 } else { count };
-        let deviation = (sample.total(|row| (sample.values[row] - mean).powi(2)) / divisor).sqrt();
-        (deviation > 1e-14 * mean.abs()).then_some(Self::Scale { mean, deviation })
-    }
-
-    /// Forsythe's (1957) construction, which gives the columns of R's `poly`.
-    pub fn polynomial(sample: &Sample, degree: usize) -> Option<Self> {
-        let x = sample.values;
-        let (mut shifts, mut lengths) = (Vec::new(), vec![sample.total(|_| 1.0).sqrt()]);
-        let (mut previous, mut current) = (vec![0.0; x.len()], vec![lengths[0].recip(); x.len()]);
-        for order in 0..degree {
-            let shift = sample.total(|row| x[row] * current[row] * current[row]);
-            (0..x.len()).for_each(|row| {
-                previous[row] = (x[row] - shift) * current[row] - lengths[order] * previous[row]
-            });
-            let length = sample.total(|row| previous[row] * previous[row]).sqrt();
-            if length <= 1e-14 * shift.abs() || (order > 0 && length < 1e-8 * lengths[1]) {
-                return None;
-            }
-            previous.iter_mut().for_each(|value| *value /= length);
-            std::mem::swap(&mut previous, &mut current);
-            shifts.push(shift);
-            lengths.push(length);
-        }
-        Some(Self::Polynomial { shifts, lengths })
-    }
-
-    /// Knots at equally spaced quantiles, as in R's `ns`.
-    pub fn spline(sample: &Sample, df: usize) -> Option<Self> {
-        let basis =
-            Self::Spline { knots: sample.quantiles((0..=df).map(|knot| knot as f64 / df as f64)) };
-        basis.is_sound().then_some(basis)
-    }
-
     pub fn is_sound(&self) -> bool {
         match self {
             Self::Scale { deviation, .. } => *deviation > 0.0,

@@ -2,6 +2,8 @@
 
 mod basis;
 mod build;
+mod learn;
+mod probe;
 mod score;
 mod spline;
 mod variable;
@@ -11,8 +13,10 @@ use foldhash::{HashMap, HashSet};
 use oddsfit_kernels::Runtime;
 use serde::{Deserialize, Serialize};
 
+pub use learn::{Prober, Seen};
+pub use probe::{Probe, Probed};
+use variable::Kind;
 pub use variable::Variable;
-use variable::{Kind, Training};
 
 use crate::error::{Error, Result};
 use crate::formula::{Expr, Formula};
@@ -84,19 +88,40 @@ impl Shape {
 }
 
 impl Encoding {
-    /// Learns from the rows of `frame`. Levels that only the `uncounted` rows have are listed too.
-    pub fn learn<'a>(
+    /// What the rows of `frame` show of each variable. Levels that only the `uncounted` rows have are noted too.
+    pub fn survey(
         formula: &Formula,
-        frame: &Frame<'a>,
-        weights: Option<&[f64]>,
-        uncounted: Option<&Frame<'a>>,
+        frame: &Frame,
+        uncounted: Option<&Frame>,
         runtime: &Runtime,
-    ) -> Result<Self> {
-        let training = Training { frame, weights, uncounted };
-        let learned = sized(runtime, frame)
-            .map(&formula.variables, |(expr, swept)| Variable::learn(expr, *swept, &training))?;
-        let variables: Vec<Variable> = learned.into_iter().collect::<Result<_>>()?;
+    ) -> Result<Vec<Seen>> {
+        sized(runtime, frame)
+            .map(&formula.variables, |(expr, _)| Seen::of(expr, frame, uncounted))?
+            .into_iter()
+            .collect()
+    }
 
+    /// Learns from what the rows showed, and from the answers to any further questions.
+    pub fn learn<E: From<Error> + Send>(
+        formula: &Formula,
+        seen: &[Seen],
+        prober: &Prober<E>,
+        runtime: &Runtime,
+    ) -> std::result::Result<Self, E> {
+        let learn = |((expr, swept), seen): (&(Expr, bool), &Seen)| {
+            Variable::learn(expr, *swept, seen, prober)
+        };
+        let learned = runtime
+            .stage("encoding")
+            .map(formula.variables.iter().zip(seen), learn)
+            .map_err(Error::from)?;
+        Ok(Self::of_variables(
+            formula,
+            learned.into_iter().collect::<std::result::Result<_, E>>()?,
+        )?)
+    }
+
+    fn of_variables(formula: &Formula, variables: Vec<Variable>) -> Result<Self> {
         // R's rule: a factor drops its reference level if the rest of its term is within an earlier
         // one. Without an intercept, the first factor keeps it.
         let mut earlier: HashMap<usize, Vec<&Vec<usize>>> = HashMap::default();

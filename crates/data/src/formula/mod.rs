@@ -70,12 +70,14 @@ fn is_unnamed(name: &str) -> bool {
     name.is_empty() || name == "Unnamed: 0"
 }
 
-fn has_dot(expr: &Expr) -> bool {
+/// Whether one of the parts that the operators of `expr` join passes `test`.
+fn has_term(expr: &Expr, test: fn(&Expr) -> bool) -> bool {
     match expr {
-        Expr::Dot => true,
-        Expr::Group(inner) | Expr::Prefix(_, inner) => has_dot(inner),
-        Expr::Chain(first, rest) => has_dot(first) || rest.iter().any(|link| has_dot(&link.1)),
-        _ => false,
+        Expr::Group(inner) | Expr::Prefix(_, inner) => has_term(inner, test),
+        Expr::Chain(first, rest) => {
+            has_term(first, test) || rest.iter().any(|link| has_term(&link.1, test))
+        }
+        other => test(other),
     }
 }
 
@@ -83,9 +85,16 @@ impl Formula {
     /// The columns that the formula in `text` reads.
     pub fn needs(text: &str) -> Result<Needs> {
         let (left, right) = parse::formula(text)?;
-        let mut needs = Needs { everything: has_dot(&right), ..Needs::default() };
+        let mut needs =
+            Needs { everything: has_term(&right, |term| *term == Expr::Dot), ..Needs::default() };
         [left, right].iter().for_each(|side| side.collect_names(&mut needs.named));
         Ok(needs)
+    }
+
+    /// Whether the formula in `text` has a bag of words.
+    pub fn has_words(text: &str) -> bool {
+        let is_words = |term: &Expr| matches!(term, Expr::Call(function, _) if function == "text");
+        parse::formula(text).is_ok_and(|(_, right)| has_term(&right, is_words))
     }
 
     /// The outcome of the formula in `text`.

@@ -118,7 +118,7 @@ impl<'a> Reader<'a> {
         let presumed = decimal.or((delimiter != b';').then_some(Decimal::Point));
         let mode = |(column, precedent): (usize, &Precedent)| match () {
             () if !self.selected[column] => Mode::Skip,
-            () if wordy[column] || self.as_text[column] || precedent.unit == Some(Some('%')) => {
+            () if wordy[column] || self.as_text[column] || precedent.word.is_some() || precedent.unit == Some(Some('%')) => {
                 Mode::Text
             }
             () => Mode::Numbers(precedent.decimal.or(presumed)),
@@ -149,6 +149,7 @@ impl<'a> Reader<'a> {
         let judged = runtime.unreported().map(work, |(column, (part, precedent))| match part {
             Part::Nothing => (Column::unread(), None),
             Part::Numbers(numbers, decimal) => {
+                precedent.cells = precedent.cells.map(|cells| cells + numbers.len());
                 if numbers.iter().any(|number| !number.is_nan()) {
                     (precedent.decimal, precedent.unit) = (decimal, precedent.unit.or(Some(None)));
                 }

@@ -42,7 +42,9 @@ pub struct Text<'a> {
     /// The size of a file whose bytes are its text.
     plain: Option<(std::fs::File, usize)>,
     mapped: Option<memmap2::Mmap>,
-    window: Vec<u8>,
+    /// The window, after so many bytes that are done with.
+    buffer: Vec<u8>,
+    spent: usize,
     passed: usize,
     /// The line ends before the window.
     pub lines: usize,
@@ -89,7 +91,8 @@ impl<'a> Text<'a> {
             packed,
             plain: plain.and_then(sized).map(|(size, file)| (file, size)),
             mapped: None,
-            window: Vec::new(),
+            buffer: Vec::new(),
+            spent: 0,
             passed: 0,
             lines: 0,
             finished: false,
@@ -114,9 +117,10 @@ impl<'a> Text<'a> {
 
     /// Reads on until the window has `size` bytes, or the file ends.
     pub fn fill(&mut self, size: usize) -> Result<()> {
-        while !self.finished && self.window.len() < size {
-            let step = (size - self.window.len()).min(1 << 24);
-            let read = self.reader.by_ref().take(step as u64).read_to_end(&mut self.window);
+        while !self.finished && self.buffer.len() - self.spent < size {
+            self.buffer.drain(..std::mem::take(&mut self.spent));
+            let step = (size - self.buffer.len()).min(1 << 24);
+            let read = self.reader.by_ref().take(step as u64).read_to_end(&mut self.buffer);
             self.finished = step
                 > read.map_err(|error| match self.packed {
                     Some(_) => self.source.problem(format!(
@@ -128,7 +132,7 @@ impl<'a> Text<'a> {
                 .packed
                 .as_ref()
                 .map_or(usize::MAX, |packed| expansion_limit(packed.load(Relaxed)));
-            if self.passed + self.window.len() > limit {
+            if self.passed + self.buffer.len() > limit {
                 let what = format!("the bytes in {}", self.source.name());
                 return Err(Error::Limit {
                     what,
@@ -143,7 +147,7 @@ impl<'a> Text<'a> {
     /// The whole lines within about `size` bytes of the window's start, and whether they are the last.
     /// They are valid UTF-8.
     pub fn whole_lines(&self, size: usize, runtime: &Runtime) -> Result<(&[u8], bool)> {
-        let all = self.mapped.as_deref().unwrap_or(&self.window);
+        let all = self.mapped.as_deref().unwrap_or(&self.buffer[self.spent..]);
         let last = self.finished && all.len() <= size;
         // A carriage return at the very end may be half of a line end.
         let head = &all[..all.len().min(size)];
@@ -176,7 +180,7 @@ impl<'a> Text<'a> {
 
     /// Moves the window's start past so many `bytes`, which hold so many `lines`.
     pub fn advance(&mut self, bytes: usize, lines: usize) {
-        self.window.drain(..bytes.min(self.window.len()));
+        self.spent = self.buffer.len().min(self.spent + bytes);
         self.passed += bytes;
         self.lines += lines;
     }

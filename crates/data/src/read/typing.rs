@@ -31,6 +31,9 @@ pub(super) struct Precedent {
     pub decimal: Option<Decimal>,
     /// The unit of its numbers, once there have been any.
     pub unit: Option<Option<char>>,
+    /// A cell that is no number, and how many cells have been numbers and how many there have been.
+    pub word: Option<String>,
+    pub cells: [usize; 2],
     /// Each label's spelling, by its folded form.
     spellings: HashMap<String, String>,
 }
@@ -107,19 +110,16 @@ impl Judge<'_> {
         let first_row = |level: usize| {
             labels.codes.iter().position(|&code| code as usize == level).unwrap_or(0)
         };
-        if let Some(&stray) = cells.iter().find(|&&level| values[level][side].is_none()) {
+        let stray = cells.iter().copied().find(|&level| values[level][side].is_none());
+        precedent.cells = [precedent.cells[0] + read[0].max(read[1]), precedent.cells[1] + total];
+        precedent.word = precedent.word.take().or(stray.map(|stray| levels[stray].clone()));
+        if let Some(word) = &precedent.word {
             let numeric = cells.iter().filter(|&&level| values[level] != [None; 2]).count();
-            if 2 * read[0].max(read[1]) > total || (numeric > 10 && 2 * numeric > cells.len()) {
-                let advice = if values[stray] == [None; 2] {
-                    "name it in `--missing`"
-                } else {
-                    "settle the mark with `--decimal`"
-                };
-                let problem = format!(
-                    "but most of the column is numbers; correct it, {advice}, or write C({}) to treat the column as labels",
-                    crate::quoted_name(name)
-                );
-                labels.doubt = Some((first_row(stray), problem));
+            if 2 * precedent.cells[0] > precedent.cells[1] || (numeric > 10 && 2 * numeric > cells.len()) {
+                let advice = if stray.is_none_or(|stray| values[stray] == [None; 2]) { "name it in `--missing`" } else { "settle the mark with `--decimal`" };
+                let culprit = stray.map_or(format!("an earlier row has `{}` although ", shortened(word)), |_| String::new());
+                let problem = format!("but {culprit}most of the column is numbers; correct it, {advice}, or write C({}) to treat the column as labels", crate::quoted_name(name));
+                labels.doubt = Some((stray.map_or(0, first_row), problem));
             }
             return None;
         }

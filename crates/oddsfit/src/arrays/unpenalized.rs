@@ -5,6 +5,7 @@ use oddsfit_data::Coefficient;
 
 use super::{Model, Problem};
 use crate::error::Result;
+use crate::facts::Facts;
 use crate::fitting::{Totals, heading, report};
 use crate::options::Family;
 use crate::problem::{Columns, TermOutline, family};
@@ -58,22 +59,14 @@ impl Problem<'_> {
             Outcome::Classes(classes) => Outcome::Classes(classes.to_vec().into()),
             Outcome::Shares(shares) => Outcome::Shares(shares.to_vec().into()),
         };
+        let columns =
+            Columns { coefficients: intercept.into_iter().chain(slopes).collect(), terms };
+        let observed = Observed { name: "y".into(), classes, outcome, trials: None };
         let problem = crate::problem::Problem {
-            design: self.design.clone(),
-            undifferenced: None,
-            columns: Columns { coefficients: intercept.into_iter().chain(slopes).collect(), terms },
-            observed: Observed {
-                name: "y".into(),
-                classes,
-                outcome,
-                trials: None,
-                warnings: Vec::new(),
-            },
             weights: self.options.weights.map(Into::into),
             repeats: self.options.weights.map(Into::into),
             offset: self.options.offset.map(Into::into),
-            strata: None,
-            clusters: None,
+            ..crate::problem::Problem::new(self.design.clone(), columns, observed)
         };
         (spec, problem)
     }
@@ -107,7 +100,15 @@ impl Problem<'_> {
         );
         if model.convergence.converged {
             let (mut summary, separated) = (heading(&spec, &problem)?, solved.separation.is_some());
-            report(&spec, &problem, solved, None, &|_| None, &mut Totals::default(), &mut summary)?;
+            report(
+                &spec,
+                &problem,
+                solved,
+                None,
+                &|question, likelihood| Facts::gather(question, &problem, likelihood, None),
+                &mut Totals::default(),
+                &mut summary,
+            )?;
             // The diagnosis comes first. What follows it is about the table's tests, not the coefficients.
             model.warnings.extend(summary.warnings.first().filter(|_| separated).cloned());
             let about_tests = summary.warnings.len();

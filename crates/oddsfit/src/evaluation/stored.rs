@@ -7,7 +7,7 @@ use super::{Evaluation, Judge, Judged, Target};
 use crate::error::{Error, Result};
 use crate::options::Family;
 use crate::predictions::{Decision, Predictions};
-use crate::response::Observed;
+use crate::response::{Coding, Outcomes};
 use crate::spec::Spec;
 
 /// An outcome, and an expression for each class's score.
@@ -54,8 +54,8 @@ impl Judge {
         });
         let mut names = Vec::new();
         expanded.response.parts().iter().for_each(|part| part.collect_names(&mut names));
-        let classes =
-            Observed::new(&spec, &expanded.response, &Frame::complete(table, &names)?.0)?.classes;
+        let outcomes = Outcomes::of(&spec, &expanded.response, &Frame::complete(table, &names)?.0)?;
+        let classes = Coding::learn(&spec, &expanded.response, &outcomes)?.classes;
         if columns.len() > 1 {
             // Columns that are named after their classes may come in any order.
             let named = |column: &Expr| {

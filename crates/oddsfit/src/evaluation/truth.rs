@@ -8,8 +8,8 @@ use super::{Evaluation, Judge, Rows};
 use crate::error::{Error, Result};
 use crate::options::Family;
 use crate::predictions::{Decision, Predictions};
-use crate::prepare::{given_weights, product};
-use crate::response::{non_negative, trials, two_labels};
+use crate::response::{non_negative, trials, two_classes};
+use crate::selection::{given_weights, product};
 use crate::spec::Spec;
 
 /// What a model predicts: the outcome of a specification, and its classes.
@@ -74,8 +74,16 @@ impl Target {
             }
             (Response::Bound(parts), None) => {
                 // A label may have only one of its values in these rows.
-                let flags = |part: &Expr| match two_labels(&self.spec, part, frame) {
-                    Ok((_, flags)) => Ok(flags.into_iter().map(f64::from).collect()),
+                let flags = |part: &Expr| match two_classes(
+                    &self.spec,
+                    &oddsfit_data::Census::of(part, frame)?,
+                ) {
+                    Ok(classes) => Ok(frame
+                        .labels(part)?
+                        .recoded(&classes, &part.label(), frame)?
+                        .iter()
+                        .map(|&flag| f64::from(flag))
+                        .collect()),
                     Err(error) => {
                         let plain =
                             frame.numbers(part).ok().filter(|_| self.spec.positive.is_none());

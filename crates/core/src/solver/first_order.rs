@@ -1,0 +1,164 @@
+//! Gradient descent and stochastic gradient descent.
+//!
+//! Both step as if the columns were standardized, and choose their own step sizes. They stop when they
+//! no longer gain, or at a limit of passes. The gap is then measured apart from them.
+
+use std::sync::Arc;
+
+use oddsfit_kernels::{add_scaled, dot};
+
+use super::{Convergence, Settings, Solution, Solver, line_search};
+use crate::approximate::Order;
+use crate::error::{Error, Result};
+use crate::family::{Curvature, Work};
+use crate::metric::Metric;
+use crate::objective::{Objective, Point};
+
+/// The gap that counts as converged. Coefficients then have about eight digits.
+const TOLERANCE: f64 = 1e-17;
+const MOST_STEPS: usize = 5_000;
+const MOST_EPOCHS: usize = 100;
+/// A batch is several runs of adjacent rows, from all over the data.
+const RUN_ROWS: usize = 8;
+const LEAST_RUNS: usize = 2;
+
+struct Walk<'a> {
+    objective: &'a Objective<'a>,
+    metric: Arc<Metric>,
+    point: Point,
+    passes: usize,
+    iterations: usize,
+}
+
+pub(super) fn minimize(
+    objective: &Objective,
+    start: Vec<f64>,
+    settings: &Settings,
+) -> Result<Solution> {
+    let point = objective.evaluate(start, Order::Diagonal)?;
+    let metric = point.metric.clone().filter(|_| point.is_finite());
+    let metric = metric.ok_or_else(|| objective.likelihood.explain_non_finite())?;
+    let mut walk = Walk { objective, metric, point, passes: 1, iterations: 0 };
+    let name = if settings.solver == Solver::Sgd {
+        walk.by_batches(settings.seed).map(|()| "sgd")
+    } else {
+        walk.by_all_rows().map(|()| "gd")
+    }?;
+
+    let Walk { mut point, mut metric, mut passes, iterations, .. } = walk;
+    let has_hessian = objective.ladder().iter().any(|rung| rung.0 == Order::Hessian);
+    if has_hessian || objective.ridge().is_none() {
+        (point, passes) = (objective.evaluate(point.at, Order::Hessian)?, passes + 1);
+        metric = point.metric.clone().ok_or(Error::Overflow)?;
+    }
+    let decrement = 0.5 * dot(&metric.solve(&point.gradient), &point.gradient);
+    let gap = if point.exact { decrement } else { decrement + objective.gap_bound(&point) }
+        / point.magnitude();
+    let converged = gap <= settings.tolerance.max(TOLERANCE) && !metric.strained();
+    let convergence = Convergence { solver: name.into(), passes, iterations, gap, converged };
+    // The result is this solver's own, without a last Newton step.
+    Ok(Solution { step: vec![0.0; point.at.len()], point, metric, decrement, convergence })
+}
+
+impl Walk<'_> {
+    /// The squared length of the gradient in standardized columns.
+    fn steepness(&self, point: &Point) -> f64 {
+        dot(&self.metric.solve(&point.gradient), &point.gradient)
+    }
+
+    fn is_level(&self) -> bool {
+        self.steepness(&self.point) <= 1e-5 * TOLERANCE * self.point.magnitude()
+    }
+
+    /// Each step's length comes from the curvature along the one before (Barzilai and Borwein, 1988).
+    fn by_all_rows(&mut self) -> Result<()> {
+        let mut length = 1.0;
+        while self.iterations < MOST_STEPS && !self.is_level() {
+            let step: Vec<f64> = self
+                .metric
+                .solve(&self.point.gradient)
+                .iter()
+                .map(|slope| -length * slope)
+                .collect();
+            let found = line_search::search(
+                self.objective,
+                &self.point,
+                &step,
+                Order::Gradient,
+                &mut self.passes,
+            )?;
+            let Some(next) = found else { break };
+            let (mut moved, mut turned) = (next.at.clone(), next.gradient.clone());
+            add_scaled(&mut moved, -1.0, &self.point.at);
+            add_scaled(&mut turned, -1.0, &self.point.gradient);
+            let fitted = dot(&moved, &turned) / dot(&turned, &self.metric.solve(&turned));
+            length = if fitted.is_normal() && fitted > 0.0 { fitted } else { 1.0 };
+            (self.point, self.iterations) = (next, self.iterations + 1);
+        }
+        Ok(())
+    }
+
+    /// An epoch stands only if it lowers the objective. The step grows while they do, and else shrinks.
+    fn by_batches(&mut self, seed: u64) -> Result<()> {
+        let (mut rng, mut length) = (fastrand::Rng::with_seed(seed), 0.1);
+        while self.iterations < MOST_EPOCHS && !self.is_level() {
+            let next = self.objective.evaluate(self.epoch(length, &mut rng)?, Order::Gradient)?;
+            (self.passes, self.iterations) = (self.passes + 2, self.iterations + 1);
+            let rise = next.value - self.point.value;
+            let better = if rise.abs() > 1e-12 * self.point.magnitude() {
+                rise < 0.0
+            } else {
+                self.steepness(&next) < self.steepness(&self.point)
+            };
+            if better && next.is_finite() {
+                (self.point, length) = (next, 1.2 * length);
+            } else {
+                length /= 3.0;
+            }
+        }
+        Ok(())
+    }
+
+    /// The mean of the later half of one epoch's steps.
+    ///
+    /// A batch's gradient is taken less its own at the epoch's start, plus that of all rows there
+    /// (Johnson and Zhang, 2013). So its noise fades near the optimum, and the step need not.
+    fn epoch(&self, length: f64, rng: &mut fastrand::Rng) -> Result<Vec<f64>> {
+        let (likelihood, anchor) = (&self.objective.likelihood, &self.point);
+        let (data, scores) = (&likelihood.data, likelihood.family.scores());
+        let mut runs: Vec<_> = (0..data.rows())
+            .step_by(RUN_ROWS)
+            .map(|first| data.boundary(first)..data.boundary(first + RUN_ROWS))
+            .filter(|run| !run.is_empty())
+            .collect();
+        rng.shuffle(&mut runs);
+        // A step touches every coefficient, so a batch should have about as many entries.
+        let entries =
+            RUN_ROWS as f64 * (data.design.head() as f64 + data.design.scattered_per_row());
+        let batches = runs.chunks(LEAST_RUNS.max((data.design.width() as f64 / entries) as usize));
+        let (count, work) = (batches.len(), &mut Work::default());
+        let (mut at, mut mean) = (anchor.at.clone(), vec![0.0; anchor.at.len()]);
+        for (turn, batch) in batches.enumerate() {
+            likelihood.runtime.poll(0, 0)?;
+            let mut gradient = anchor.gradient.clone();
+            for run in batch {
+                let rows = data.rows_in(run.clone());
+                for (point, factor) in [(&at, count as f64), (&anchor.at, -(count as f64))] {
+                    likelihood.differentiate(&rows, point, Curvature::Observed, work);
+                    work.slopes.iter_mut().for_each(|slope| *slope *= factor);
+                    work.cut_slopes.iter_mut().flatten().for_each(|slope| slope.1 *= factor);
+                    likelihood.add_gradient(&rows, work, &mut gradient);
+                }
+            }
+            if let Some(ridge) = self.objective.ridge() {
+                (0..likelihood.first_cut())
+                    .for_each(|i| gradient[i] += ridge[i / scores] * (at[i] - anchor.at[i]));
+            }
+            add_scaled(&mut at, -length, &self.metric.solve(&gradient));
+            if turn >= count / 2 {
+                add_scaled(&mut mean, ((count - count / 2) as f64).recip(), &at);
+            }
+        }
+        Ok(mean)
+    }
+}

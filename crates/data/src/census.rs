@@ -1,0 +1,147 @@
+//! The labels of a column with their counts, which merge across the parts of a table.
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Place, Result};
+use crate::formula::Expr;
+use crate::frame::Frame;
+use crate::limits::LEVELS_IN_PARTS;
+use crate::table::{Labels, LevelOrder, occurring};
+
+/// How often each label occurs in some rows.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Census {
+    /// The name of the column or expression.
+    pub name: String,
+    /// The distinct labels, among which some may have no rows.
+    pub levels: Vec<String>,
+    /// The rows with each.
+    pub counts: Vec<usize>,
+    /// The first of those rows.
+    pub firsts: Vec<Place>,
+    /// What the order of the levels means.
+    pub order: LevelOrder,
+}
+
+impl Census {
+    /// That of `expr` in the rows of `frame`.
+    pub fn of(expr: &Expr, frame: &Frame) -> Result<Self> {
+        Ok(Self::of_labels(expr, frame.labels(expr)?, frame))
+    }
+
+    pub(crate) fn of_labels(expr: &Expr, labels: Labels, frame: &Frame) -> Self {
+        let counts = labels.counts();
+        let (mut firsts, mut left) =
+            (vec![None; counts.len()], counts.iter().filter(|&&count| count > 0).count());
+        for (place, &code) in labels.codes.iter().enumerate() {
+            if let Some(first @ None) = firsts.get_mut(code as usize) {
+                (*first, left) = (Some(frame.place(place)), left - 1);
+            }
+            if left == 0 {
+                break;
+            }
+        }
+        let firsts = firsts.into_iter().map(Option::unwrap_or_default).collect();
+        Self { name: expr.label(), levels: labels.levels, counts, firsts, order: labels.order }
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.counts.iter().sum()
+    }
+
+    /// The number of rows with `label`.
+    pub fn count(&self, label: &str) -> usize {
+        self.levels.iter().position(|level| level == label).map_or(0, |level| self.counts[level])
+    }
+
+    /// The levels that occur, in their declared order, or no before yes, or by their bytes.
+    pub fn occurring(&self) -> Vec<usize> {
+        occurring(&self.levels, &self.counts, self.order)
+    }
+
+    /// The names of those levels.
+    pub fn names(&self) -> Vec<String> {
+        self.occurring().into_iter().map(|level| self.levels[level].clone()).collect()
+    }
+
+    /// Its levels as numbers, if they were made of numbers.
+    fn numbers(&self) -> Option<Vec<f64>> {
+        let ranked = self.order == LevelOrder::Ranked;
+        let numbers: Vec<f64> = self
+            .levels
+            .iter()
+            .map(|level| level.parse().ok().filter(|_| ranked))
+            .collect::<Option<_>>()?;
+        numbers.is_sorted().then_some(numbers)
+    }
+
+    /// The error for these labels in a column whose other parts are numbers.
+    pub(crate) fn among_numbers(&self) -> Error {
+        let present = self.occurring();
+        let word = present
+            .iter()
+            .find(|&&level| self.levels[level].parse::<f64>().is_err())
+            .or(present.first());
+        let problem = "but other parts of the table have only numbers there; correct it, name it in `--missing`, or put a letter before each code";
+        match word {
+            Some(&level) => {
+                Error::cell(self.firsts[level], &self.name, &self.levels[level], problem)
+            }
+            None => Error::column(&self.name, format!("is text in one part, {problem}")),
+        }
+    }
+
+    /// Adds the census of later rows.
+    pub fn merge(&mut self, other: Self) -> Result<()> {
+        if other.rows() == 0 || self.rows() == 0 {
+            *self = if self.rows() == 0 { other } else { std::mem::take(self) };
+            return Ok(());
+        }
+        // Text such as 007 would have lost its spelling in a part that was all numbers.
+        let numeric = match (self.numbers().is_some(), other.numbers().is_some()) {
+            (true, false) => return Err(other.among_numbers()),
+            (false, true) => return Err(self.among_numbers()),
+            (both, _) => both,
+        };
+        if !numeric && (self.order != other.order || self.levels != other.levels) {
+            self.order = LevelOrder::Arbitrary;
+        }
+        let known: HashMap<&String, usize> = self.levels.iter().zip(0..).collect();
+        let places: Vec<Option<usize>> =
+            other.levels.iter().map(|level| known.get(level).copied()).collect();
+        for (((place, level), count), first) in
+            places.into_iter().zip(other.levels).zip(other.counts).zip(other.firsts)
+        {
+            let place = place.unwrap_or_else(|| {
+                self.levels.push(level);
+                self.counts.push(0);
+                self.firsts.push(first);
+                self.levels.len() - 1
+            });
+            self.firsts[place] = if self.counts[place] == 0 { first } else { self.firsts[place] };
+            self.counts[place] += count;
+        }
+        if self.levels.len() > LEVELS_IN_PARTS {
+            let what = format!("the distinct values of `{}`", self.name);
+            return Err(Error::Limit {
+                what,
+                limit: LEVELS_IN_PARTS,
+                advice: "leave it out of the formula if it is an identifier, or hash it with `oddsfit learn`",
+            });
+        }
+        if numeric {
+            let (values, mut order) = (
+                Vec::from_iter(self.levels.iter().map(|level| level.parse().unwrap_or(f64::NAN))),
+                Vec::from_iter(0..self.levels.len()),
+            );
+            order.sort_by(|&a, &b| values[a].total_cmp(&values[b]));
+            self.levels =
+                order.iter().map(|&level| std::mem::take(&mut self.levels[level])).collect();
+            (self.counts, self.firsts) =
+                order.iter().map(|&level| (self.counts[level], self.firsts[level])).unzip();
+        }
+        Ok(())
+    }
+}

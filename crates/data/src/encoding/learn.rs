@@ -1,0 +1,227 @@
+//! How a variable is learned: from what some rows show of it, which merges across the parts of a table.
+
+use serde::{Deserialize, Serialize};
+
+use super::basis::{Basis, Sample};
+use super::probe::{Probe, Probed};
+use super::variable::{Kind, Variable};
+use super::words::Words;
+use crate::census::Census;
+use crate::error::{Error, Result};
+use crate::formula::Expr;
+use crate::frame::{Frame, Value};
+use crate::limits::BASIS_COLUMNS;
+use crate::names::{quoted_name, shortened};
+use crate::table::{Labels, LevelOrder};
+
+/// The fitted rows, as far as a basis needs them.
+pub struct Prober<'a, E> {
+    /// Answers a probe of an expression's values.
+    pub ask: &'a (dyn Fn(&Expr, Probe) -> std::result::Result<Probed, E> + Sync),
+    /// Whether an answer may be as long as the column.
+    pub in_memory: bool,
+}
+
+/// What a formula asks to be made of an expression.
+enum Recipe {
+    /// A number or a factor, as the values are.
+    Plain,
+    Factor {
+        reference: Option<String>,
+    },
+    Scale,
+    Polynomial(usize),
+    Spline(usize),
+    Words,
+}
+
+/// The recipe of a variable, and what it is made from.
+fn recipe(expr: &Expr) -> Result<(Recipe, &Expr)> {
+    let Expr::Call(function, arguments) = expr else { return Ok((Recipe::Plain, expr)) };
+    let [(None, inner), settings @ ..] = &arguments[..] else { return Ok((Recipe::Plain, expr)) };
+    let size = |keyword: &str| match settings {
+        [(given, Expr::Number(size))]
+            if given.as_deref().is_none_or(|given| given == keyword)
+                && size.fract() == 0.0
+                && (1.0..=BASIS_COLUMNS as f64).contains(size) =>
+        {
+            Ok(*size as usize)
+        }
+        _ => Err(Error::Formula(format!(
+            "`{expr}` needs a {keyword} from 1 to {BASIS_COLUMNS}, as in {function}({inner}, 3)"
+        ))),
+    };
+    let recipe = match (function.as_str(), settings) {
+        ("C" | "factor" | "as.factor", []) => Recipe::Factor { reference: None },
+        ("C", [(Some(keyword), Expr::Text(level) | Expr::Name(level))]) if keyword == "ref" => {
+            Recipe::Factor { reference: Some(level.clone()) }
+        }
+        ("C", [(Some(keyword), level)]) if keyword == "ref" => {
+            Recipe::Factor { reference: Some(level.to_string()) }
+        }
+        ("C", _) => {
+            return Err(Error::Formula(format!(
+                "`{expr}` takes only a reference level, as in C({inner}, ref=\"a\")"
+            )));
+        }
+        ("scale", []) => Recipe::Scale,
+        ("poly", _) => Recipe::Polynomial(size("degree")?),
+        ("ns", _) => Recipe::Spline(size("df")?),
+        ("text", []) => Recipe::Words,
+        _ => return Ok((Recipe::Plain, expr)),
+    };
+    Ok((recipe, inner))
+}
+
+/// What some rows show of a variable.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Seen(Sight);
+
+#[derive(Clone, Serialize, Deserialize)]
+enum Sight {
+    Numbers,
+    /// In the rows that count, and in those of weight zero.
+    Levels(Box<[Census; 2]>),
+    /// Words or features, which are only learned from a whole table.
+    Sparse(Kind),
+}
+
+impl Seen {
+    pub(super) fn of(expr: &Expr, frame: &Frame, uncounted: Option<&Frame>) -> Result<Self> {
+        let (recipe, source) = recipe(expr)?;
+        let levels = || {
+            let others = uncounted.and_then(|frame| Census::of(source, frame).ok());
+            Ok::<_, Error>(Sight::Levels(
+                [Census::of(source, frame)?, others.unwrap_or_default()].into(),
+            ))
+        };
+        Ok(Self(match (recipe, frame.features(expr)) {
+            (_, Some(features)) => Sight::Sparse(Kind::Features(features.width())),
+            (Recipe::Words, _) => Sight::Sparse(Kind::Words(Words::learn(
+                &frame.as_labels(source, frame.evaluate(source)?)?,
+            ))),
+            (Recipe::Factor { .. }, _) => levels()?,
+            (Recipe::Plain, _) => {
+                if let Expr::Name(name) = expr {
+                    frame.check_doubt(name)?;
+                }
+                if matches!(frame.evaluate(expr)?, Value::Numbers(_)) {
+                    Sight::Numbers
+                } else {
+                    levels()?
+                }
+            }
+            _ => Sight::Numbers,
+        }))
+    }
+
+    /// Adds what later rows show.
+    pub fn merge(&mut self, other: Self) -> Result<()> {
+        match (&mut self.0, other.0) {
+            (Sight::Numbers, Sight::Numbers) => Ok(()),
+            (Sight::Levels(own), Sight::Levels(other)) => {
+                own.iter_mut().zip(*other).try_for_each(|(own, other)| own.merge(other))
+            }
+            (Sight::Levels(levels), _) => Err(levels[0].among_numbers()),
+            (_, Sight::Levels(levels)) => Err(levels[0].among_numbers()),
+            _ => Err(Error::Formula("text() must be learned from one table".into())),
+        }
+    }
+}
+
+impl Variable {
+    /// `swept` says that only `.` asked for it, so that nobody has looked at it.
+    pub(super) fn learn<E: From<Error>>(
+        expr: &Expr,
+        swept: bool,
+        seen: &Seen,
+        prober: &Prober<E>,
+    ) -> std::result::Result<Self, E> {
+        let (recipe, source) = recipe(expr)?;
+        let sample = Sample {
+            ask: &|question| (prober.ask)(source, Probe(question)),
+            in_memory: prober.in_memory,
+        };
+        let learned = |basis: Option<Basis>| {
+            let problem = || {
+                format!(
+                    "needs more distinct values of `{}`; ask for fewer columns, or use it as it is",
+                    source.label()
+                )
+            };
+            basis.map(Kind::Basis).ok_or_else(|| Error::column(expr, problem()))
+        };
+        let kind = match (&seen.0, recipe) {
+            (Sight::Sparse(kind), _) => kind.clone(),
+            (Sight::Levels(levels), Recipe::Factor { reference }) => factor(levels, reference)?,
+            (Sight::Levels(levels), _) if swept => {
+                refuse_unlike_a_factor(&levels[0]).and_then(|()| factor(levels, None))?
+            }
+            (Sight::Levels(levels), _) => factor(levels, None)?,
+            (_, Recipe::Scale) => learned(sample.scale()?)?,
+            (_, Recipe::Polynomial(degree)) => learned(sample.polynomial(degree)?)?,
+            (_, Recipe::Spline(df)) => learned(sample.spline(df)?)?,
+            _ => Kind::Number,
+        };
+        let name = if matches!(kind, Kind::Factor { .. }) { source } else { expr }.label();
+        Ok(Self { name, source: source.clone(), kind })
+    }
+}
+
+fn factor([counted, uncounted]: &[Census; 2], reference: Option<String>) -> Result<Kind> {
+    let (mut levels, mut others) = (counted.names(), uncounted.names());
+    if let Some(reference) = reference {
+        let at = Labels::find(&levels, &reference).map_err(|hint| {
+            Error::column(&counted.name, format!("has no level `{reference}`; {hint}"))
+        })?;
+        levels[..=at].rotate_right(1);
+    }
+    let (fitted, known) = (levels.len(), foldhash::HashSet::from_iter(&levels));
+    others.retain(|level| !known.contains(level));
+    levels.append(&mut others);
+    Ok(Kind::Factor { levels, fitted })
+}
+
+/// Refuses an identifier, a date or free text, which would become a level for nearly every row.
+fn refuse_unlike_a_factor(census: &Census) -> Result<()> {
+    let (name, levels) = (&census.name, census.names());
+    let most = |test: &dyn Fn(&str) -> bool| {
+        2 * levels.iter().take(200).filter(|level| test(level)).count() > levels.len().min(200)
+    };
+    let is_date = |level: &str| {
+        let numbers: Vec<usize> = level
+            .split(|c: char| !c.is_ascii_digit())
+            .map(str::len)
+            .filter(|&digits| digits > 0)
+            .collect();
+        let month =
+            ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+                .iter()
+                .any(|month| level.to_ascii_lowercase().contains(month));
+        level.len() < 36
+            && numbers.iter().all(|&digits| digits <= 6)
+            && (numbers.len() >= 3 || (month && !numbers.is_empty()))
+    };
+    let (quoted, rows) = (quoted_name(name), census.rows());
+    let crowded = levels.len() >= 10 && 2 * levels.len() > rows;
+    let (kind, otherwise) = match () {
+        () if census.order == LevelOrder::Arbitrary && levels.len() > 12 && most(&is_date) => {
+            ("dates", "turn it into a number of days".into())
+        }
+        () if (crowded || levels.len() > 200) && most(&|level| level.split(' ').count() > 3) => {
+            ("free text", format!("write text({quoted}) for its words"))
+        }
+        () if crowded => {
+            ("an identifier", format!("write C({quoted}) if each value really is a level"))
+        }
+        () => return Ok(()),
+    };
+    let example = shortened(&levels[0]);
+    Err(Error::column(
+        name,
+        format!(
+            "looks like {kind} ({} values in {rows} rows, such as `{example}`); leave it out with \". - {quoted}\", or {otherwise}",
+            levels.len()
+        ),
+    ))
+}

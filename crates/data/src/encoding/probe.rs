@@ -1,0 +1,84 @@
+//! The sums over a column that a basis is learned from. They merge across the parts of a table.
+
+use serde::{Deserialize, Serialize};
+
+/// A question about weighted values.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Probe(pub(super) Question);
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) enum Question {
+    /// Σ w r² and Σ w x r², for the next polynomial r of a recurrence before it is scaled.
+    Powers { shifts: Vec<f64>, lengths: Vec<f64> },
+    /// The weight, in `unit`s, of each way in which the keys that begin with one of `prefixes`
+    /// go on. A prefix has `known` bits, and an answer has `wanted`.
+    Digits { prefixes: Vec<u64>, known: u32, wanted: u32, unit: f64 },
+}
+
+/// Its answer.
+#[derive(Serialize, Deserialize)]
+pub struct Probed {
+    pub(super) sums: [f64; 2],
+    pub(super) least_weight: f64,
+    /// In rising order.
+    pub(super) digits: Vec<(u64, f64)>,
+}
+
+/// A whole number that sorts as `value` does.
+fn key(value: f64) -> u64 {
+    let bits = value.to_bits();
+    if bits >> 63 == 1 { !bits } else { bits | 1 << 63 }
+}
+
+pub(super) fn value(key: u64) -> f64 {
+    f64::from_bits(if key >> 63 == 1 { key ^ 1 << 63 } else { !key })
+}
+
+impl Probe {
+    /// Answers for `values`, each of which stands for its weight in rows.
+    pub fn answer(&self, values: &[f64], weights: Option<&[f64]>) -> Probed {
+        let rows = values
+            .iter()
+            .enumerate()
+            .map(|(row, &x)| (x, weights.map_or(1.0, |weights| weights[row])));
+        let mut found = Probed { sums: [0.0; 2], least_weight: f64::INFINITY, digits: Vec::new() };
+        match &self.0 {
+            Question::Powers { shifts, lengths } => rows.for_each(|(x, weight)| {
+                let (mut previous, mut next) = (0.0, 1.0);
+                for (shift, length) in shifts.iter().zip(lengths) {
+                    let current = next / length;
+                    (previous, next) = (current, (x - shift) * current - length * previous);
+                }
+                found.sums[0] += weight * next * next;
+                found.sums[1] += weight * next * next * x;
+                found.least_weight = found.least_weight.min(weight);
+            }),
+            Question::Digits { prefixes, known, wanted, unit } => {
+                let keys = rows.map(|(x, weight)| (key(x), weight / unit));
+                let chosen =
+                    keys.filter(|(key, _)| prefixes.contains(&key.unbounded_shr(64 - known)));
+                found.digits.extend(chosen.map(|(key, weight)| (key >> (64 - wanted), weight)));
+                found.tidy();
+            }
+        }
+        found
+    }
+}
+
+impl Probed {
+    fn tidy(&mut self) {
+        self.digits.sort_unstable_by_key(|digit| digit.0);
+        self.digits.dedup_by(|later, kept| {
+            kept.1 += if later.0 == kept.0 { later.1 } else { 0.0 };
+            later.0 == kept.0
+        });
+    }
+
+    /// Adds the answer for other rows.
+    pub fn merge(&mut self, other: Self) {
+        oddsfit_kernels::add_scaled(&mut self.sums, 1.0, &other.sums);
+        self.least_weight = self.least_weight.min(other.least_weight);
+        self.digits.extend(other.digits);
+        self.tidy();
+    }
+}

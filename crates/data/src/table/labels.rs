@@ -1,0 +1,190 @@
+//! Text and categories, as codes into their distinct values.
+
+use std::borrow::Cow;
+
+use foldhash::{HashMap, HashMapExt};
+use serde::{Deserialize, Serialize};
+
+use crate::names::{find_name, tidy};
+use crate::number::format_number;
+
+/// Whether a label says yes or no, in any case.
+pub fn truth(label: &str) -> Option<bool> {
+    let among = |words: [&str; 2]| words.iter().any(|word| word.eq_ignore_ascii_case(label));
+    among(["true", "yes"]).then_some(true).or(among(["false", "no"]).then_some(false))
+}
+
+/// What the order of a column's levels means.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum LevelOrder {
+    /// Nothing: they will be sorted by their bytes.
+    #[default]
+    Arbitrary,
+    /// The first is the reference level.
+    Declared,
+    /// They run from lowest to highest.
+    Ranked,
+}
+
+/// Text or categories, as codes into a list of distinct levels.
+#[derive(Clone, Debug)]
+pub struct Labels<'a> {
+    pub(crate) codes: Cow<'a, [u32]>,
+    pub(crate) levels: Vec<String>,
+    pub(crate) order: LevelOrder,
+    /// Why the column may not be meant as labels, if a formula does not say that it is.
+    pub(crate) doubt: Option<(usize, String)>,
+    /// Why its labels cannot be used as they are.
+    pub(crate) conflict: Option<String>,
+}
+
+impl<'a> Labels<'a> {
+    /// The code of a missing value.
+    pub const MISSING: u32 = u32::MAX;
+
+    /// Labels from codes into `levels`. Any other code is a missing value. Levels are trimmed and
+    /// composed, and those that are then equal are one.
+    pub fn new(codes: impl Into<Cow<'a, [u32]>>, levels: Vec<String>, order: LevelOrder) -> Self {
+        let mut labels = Self { codes: codes.into(), levels, order, doubt: None, conflict: None };
+        labels.rename(|level| Some(tidy(level)).filter(|level| !level.is_empty()));
+        labels
+    }
+
+    /// Labels from each row's text, or `None` where it is missing.
+    pub fn from_texts<T: AsRef<str>>(texts: impl IntoIterator<Item = Option<T>>) -> Self {
+        let mut known: HashMap<String, u32> = HashMap::new();
+        let mut code = |text: &str| {
+            let next = known.len() as u32;
+            known
+                .get(text)
+                .copied()
+                .unwrap_or_else(|| *known.entry(text.to_owned()).or_insert(next))
+        };
+        let codes: Vec<u32> = texts
+            .into_iter()
+            .map(|text| text.map_or(Self::MISSING, |text| code(text.as_ref())))
+            .collect();
+        let mut levels = vec![String::new(); known.len()];
+        known.into_iter().for_each(|(level, code)| levels[code as usize] = level);
+        Self::new(codes, levels, LevelOrder::Arbitrary)
+    }
+
+    /// The distinct values of `numbers` as levels, in rising order.
+    pub(crate) fn from_numbers(numbers: &[f64]) -> Self {
+        let (codes, values) = number_codes(numbers);
+        Self {
+            codes: codes.into(),
+            levels: values.into_iter().map(format_number).collect(),
+            order: LevelOrder::Ranked,
+            doubt: None,
+            conflict: None,
+        }
+    }
+
+    /// Each row's level, or [`Self::MISSING`].
+    pub fn codes(&self) -> &[u32] {
+        &self.codes
+    }
+
+    /// The distinct labels.
+    pub fn levels(&self) -> &[String] {
+        &self.levels
+    }
+
+    /// What the order of the levels means.
+    pub fn order(&self) -> LevelOrder {
+        self.order
+    }
+
+    /// The number of rows at each level.
+    pub fn counts(&self) -> Vec<usize> {
+        let mut counts = vec![0; self.levels.len() + 1];
+        self.codes.iter().for_each(|&code| counts[(code as usize).min(self.levels.len())] += 1);
+        counts.pop();
+        counts
+    }
+
+    /// The levels that occur, in their declared order, or no before yes, or by their bytes.
+    pub fn occurring(&self) -> Vec<usize> {
+        occurring(&self.levels, &self.counts(), self.order)
+    }
+
+    /// The level that `wanted` names: the same text, the same number, the same truth value, or
+    /// the only one that differs by case alone. The error is a hint.
+    pub fn find(levels: &[String], wanted: &str) -> std::result::Result<usize, String> {
+        let only = |same: &dyn Fn(&String) -> bool| {
+            let mut found = (0..levels.len()).filter(|&at| same(&levels[at]));
+            found.next().filter(|_| found.next().is_none())
+        };
+        let number = wanted.parse::<f64>().ok();
+        find_name(levels, wanted).or_else(|hint| {
+            only(&|level| number.is_some() && level.parse().ok() == number)
+                .or_else(|| only(&|level| truth(level).is_some() && truth(level) == truth(wanted)))
+                .ok_or(hint)
+        })
+    }
+
+    /// Renames each level, merging those that get the same name. `None` makes a level missing.
+    pub(crate) fn rename(&mut self, mut name: impl FnMut(&str) -> Option<String>) {
+        let mut places: HashMap<String, u32> = HashMap::with_capacity(self.levels.len());
+        let mut place = |level: &String| {
+            let next = places.len() as u32;
+            name(level).map_or(Self::MISSING, |name| *places.entry(name).or_insert(next))
+        };
+        let moves: Vec<u32> = self.levels.iter().map(&mut place).collect();
+        let stray = self.codes.iter().fold(false, |stray, &code| {
+            stray | (code != Self::MISSING && code as usize >= moves.len())
+        });
+        if stray || places.len() < moves.len() {
+            self.codes
+                .to_mut()
+                .iter_mut()
+                .for_each(|code| *code = *moves.get(*code as usize).unwrap_or(&Self::MISSING));
+        }
+        self.levels.truncate(places.len());
+        places.into_iter().for_each(|(level, place)| self.levels[place as usize] = level);
+    }
+}
+
+pub(crate) fn occurring(levels: &[String], counts: &[usize], order: LevelOrder) -> Vec<usize> {
+    let mut present: Vec<usize> = (0..counts.len()).filter(|&level| counts[level] > 0).collect();
+    if order == LevelOrder::Arbitrary {
+        let boolean = present.iter().all(|&level| truth(&levels[level]).is_some());
+        present.sort_by_key(|&level| (truth(&levels[level]).filter(|_| boolean), &levels[level]));
+    }
+    present
+}
+
+/// Each value's rank among the distinct values, and those values. A NaN is missing.
+pub(crate) fn number_codes(numbers: &[f64]) -> (Vec<u32>, Vec<f64>) {
+    let (mut places, mut values): (HashMap<u64, u32>, Vec<f64>) = Default::default();
+    let mut small = [Labels::MISSING; 256];
+    let mut last = (f64::NAN, Labels::MISSING);
+    let mut code = |&value: &f64| {
+        let slot = if f64::from(value as u8) == value {
+            &mut small[value as u8 as usize]
+        } else if value == last.0 || value.is_nan() {
+            return if value.is_nan() { Labels::MISSING } else { last.1 };
+        } else {
+            places.entry(value.to_bits()).or_insert(Labels::MISSING)
+        };
+        if *slot == Labels::MISSING {
+            *slot = values.len() as u32;
+            values.push(value);
+        }
+        last = (value, *slot);
+        *slot
+    };
+    let mut codes: Vec<u32> = numbers.iter().map(&mut code).collect();
+    if !values.is_sorted() {
+        let mut order: Vec<usize> = (0..values.len()).collect();
+        order.sort_unstable_by(|&a, &b| values[a].total_cmp(&values[b]));
+        let mut ranks = vec![0; order.len()];
+        order.iter().enumerate().for_each(|(rank, &place)| ranks[place] = rank as u32);
+        codes
+            .iter_mut()
+            .for_each(|code| *code = *ranks.get(*code as usize).unwrap_or(&Labels::MISSING));
+        values = order.iter().map(|&place| values[place]).collect();
+    }
+    (codes, values)
+}

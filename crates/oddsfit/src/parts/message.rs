@@ -1,0 +1,94 @@
+//! What a driver asks, and what partitions reply.
+
+use std::borrow::Cow;
+
+use oddsfit_core::{Answer, Request};
+use oddsfit_data::{Expr, Probe, Probed};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::block::Outline;
+use crate::error::{Error, Result};
+use crate::facts::{Facts, Question};
+use crate::prepare::Plan;
+use crate::survey::Survey;
+
+/// How rows are encoded and sampled. Each later message repeats it, so a rebuilt partition needs no history.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Terms {
+    pub plan: Plan,
+    /// The share of the rows that the driver gets, to find a start from.
+    pub sampled: f64,
+    pub centres: Vec<f64>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Message<'a> {
+    Survey,
+    Probe { source: Expr, probe: Probe, mean_weight: f64 },
+    Outline(Cow<'a, Terms>),
+    Pass(Cow<'a, Terms>, Request),
+    Facts(Cow<'a, Terms>, Question),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Reply {
+    /// From a part without rows.
+    Nothing,
+    Survey(Box<Survey>),
+    Probe(Probed),
+    Outline(Box<Outline>),
+    Pass(Answer),
+    Facts(Facts),
+}
+
+impl Reply {
+    /// This reply together with that of later rows.
+    pub fn merged(mut self, other: Self) -> Result<Self> {
+        match (&mut self, other) {
+            (_, Self::Nothing) => {}
+            (Self::Nothing, other) => self = other,
+            (Self::Survey(own), Self::Survey(other)) => own.merge(*other)?,
+            (Self::Probe(own), Self::Probe(other)) => own.merge(other),
+            (Self::Outline(own), Self::Outline(other)) => own.merge(*other),
+            (Self::Pass(own), Self::Pass(other)) => own.merge(other),
+            (Self::Facts(own), Self::Facts(other)) => own.merge(other),
+            _ => return Err(garbled()),
+        }
+        Ok(self)
+    }
+
+    /// A reply or an error, as it travels.
+    pub fn pack(reply: Result<Self>) -> Vec<u8> {
+        pack(&reply.map_err(|error| error.to_string()))
+    }
+
+    pub fn unpack(bytes: &[u8]) -> Result<Self> {
+        unpack::<std::result::Result<Self, String>>(bytes)?.map_err(Error::Data)
+    }
+}
+
+pub(super) fn garbled() -> Error {
+    Error::Data("the driver and a worker do not understand one another; install the same oddsfit on every machine".into())
+}
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+pub(super) fn pack(value: &impl Serialize) -> Vec<u8> {
+    postcard::to_stdvec(&(VERSION, value)).expect("every list has a known length")
+}
+
+pub(super) fn unpack<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    let body =
+        postcard::take_from_bytes::<&str>(bytes).ok().filter(|(version, _)| *version == VERSION);
+    body.and_then(|(_, body)| postcard::from_bytes(body).ok()).ok_or_else(garbled)
+}
+
+/// One reply from those of several partitions to the same message. They may merge in any tree.
+pub fn merge_replies(replies: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Vec<u8> {
+    Reply::pack(
+        replies
+            .into_iter()
+            .try_fold(Reply::Nothing, |all, reply| all.merged(Reply::unpack(reply.as_ref())?)),
+    )
+}

@@ -1,0 +1,95 @@
+//! Fits of files, which go through a temporary file if they are too large for memory.
+
+use oddsfit_data::{Contents, Portion, Source, Table};
+use oddsfit_kernels::Runtime;
+
+use super::partition::Partition;
+use crate::error::{Error, Result};
+use crate::model::{Fit, PART_BYTES};
+use crate::selection::Selection;
+use crate::spec::Spec;
+use crate::survey::Survey;
+
+/// Roughly the nanoseconds that reading a byte of the temporary file adds to a pass.
+const BYTE_COST: f64 = 0.3;
+
+/// The bytes that are free, on the machine and in any container.
+fn free_memory() -> usize {
+    let mut system = sysinfo::System::new();
+    system.refresh_memory_specifics(sysinfo::MemoryRefreshKind::nothing().with_ram());
+    let contained =
+        system.cgroup_limits().map(|limits| limits.total_memory.saturating_sub(limits.rss));
+    [Some(system.available_memory()), contained]
+        .into_iter()
+        .flatten()
+        .filter(|&free| free > 0)
+        .min()
+        .map_or(usize::MAX, |free| free as usize)
+}
+
+fn too_large(what: &str, memory: usize) -> Error {
+    Error::Data(format!(
+        "{what} needs all rows in memory, and these are too many for {} MB; raise `--memory`, do without it, or use `oddsfit learn`",
+        memory as f64 / 1e6
+    ))
+}
+
+impl Spec {
+    /// Reads the columns that the model needs from a file of any size, and fits it.
+    pub fn fit_file(&self, source: &Source) -> Result<Fit> {
+        Ok(self.fit_file_on(source, &self.runtime())?.0)
+    }
+
+    /// Fits a libsvm file's labels on all its features. Any formula is ignored.
+    pub fn fit_libsvm(&self, source: &Source) -> Result<Fit> {
+        Ok(self.fit_libsvm_on(source, &self.runtime())?.0)
+    }
+
+    /// The same on a given runtime, with the table.
+    pub fn fit_libsvm_on(
+        &self,
+        source: &Source,
+        runtime: &Runtime,
+    ) -> Result<(Fit, Option<Table<'static>>)> {
+        self.check()?;
+        let memory = self.memory.map_or_else(free_memory, |memory| memory.0);
+        if source.path.metadata().is_ok_and(|file| file.len() > memory as u64 / 3) {
+            return Err(too_large("a libsvm file", memory));
+        }
+        let table = oddsfit_data::read_libsvm(source, runtime)?;
+        Ok((self.clone().formula(Self::LIBSVM_FORMULA).fit_on(&table, runtime)?, Some(table)))
+    }
+
+    /// [`Self::fit_file`] on a given runtime. It also returns the table, if that was small enough to hold.
+    pub fn fit_file_on(
+        &self,
+        source: &Source,
+        runtime: &Runtime,
+    ) -> Result<(Fit, Option<Table<'static>>)> {
+        let (needs, obstacle) = (self.needs()?, self.needs_whole_table());
+        let memory = self.memory.map_or_else(free_memory, |memory| memory.0);
+        // Text of short numbers takes four times its size as values. Most takes about its own size.
+        let whole = memory / if obstacle.is_some() { 2 } else { 6 };
+        let portion = Portion { whole, part: (memory / 30).clamp(1 << 10, PART_BYTES) };
+        let parts = match (source.open(&needs, portion, runtime)?, obstacle) {
+            (Contents::Whole(table), _) => return Ok((self.fit_on(&table, runtime)?, Some(table))),
+            (Contents::Parts(parts), None) => parts,
+            (Contents::Parts(_), Some(option)) => return Err(too_large(option, memory)),
+        };
+        let tables = parts.enumerate().map(|(index, table)| {
+            let table = table?;
+            if index == 0 {
+                // A slip in the formula should not wait until the whole file has been read.
+                Survey::of(self, &Selection::new(self, &table, None, runtime)?, true, runtime)?;
+            }
+            Ok(table)
+        });
+        let partition = Partition::new(tables, None)?;
+        let fit = self.drive(
+            &|message| partition.answer(self, message, runtime),
+            BYTE_COST * partition.bytes() as f64,
+            runtime,
+        )?;
+        Ok((fit, None))
+    }
+}
