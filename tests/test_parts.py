@@ -38,7 +38,9 @@ def test_pipes_gzip_and_parquet_spill_too(file, tmp_path):
     awkward().to_parquet(tmp_path / "table.parquet", row_group_size=300)
     want = oddsfit.fit("y ~ a + g", file).to_dict()
     for source in ("-", tmp_path / "table.gz", tmp_path / "table.parquet"):
-        done = shell("fit", source, "y ~ a + g", "--memory", "50K", "--json", input=file.read_text())
+        done = shell(
+            "fit", source, "y ~ a + g", "--memory", "50K", "--json", input=file.read_text()
+        )
         assert_same_result(json.loads(done.stdout), want)
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from oddsfit._fit import Fit, fit
 from oddsfit._model import Model, load
 from oddsfit._native import OddsfitError, __version__
+from oddsfit._online import Online, learn
 from oddsfit._path import Path, path
 from oddsfit._report import Plot, Report
 from oddsfit._results import OddsfitWarning, Result, SeparationWarning
@@ -14,14 +15,17 @@ from oddsfit._scores import Recalibration, auc, evaluate, recalibrate
 if TYPE_CHECKING:
     from oddsfit._estimator import LogisticRegression
     from oddsfit._estimator_cv import LogisticRegressionCV
+    from oddsfit._estimator_online import FTRLClassifier
 
 __all__ = [
+    "FTRLClassifier",
     "Fit",
     "LogisticRegression",
     "LogisticRegressionCV",
     "Model",
     "OddsfitError",
     "OddsfitWarning",
+    "Online",
     "Path",
     "Plot",
     "Recalibration",
@@ -32,13 +36,18 @@ __all__ = [
     "auc",
     "evaluate",
     "fit",
+    "learn",
     "load",
     "path",
     "recalibrate",
 ]
 
 # Importing scikit-learn takes most of a second, so it waits until an estimator is asked for.
-_LAZY = {"LogisticRegression": "_estimator", "LogisticRegressionCV": "_estimator_cv"}
+_LAZY = {
+    "LogisticRegression": "_estimator",
+    "LogisticRegressionCV": "_estimator_cv",
+    "FTRLClassifier": "_estimator_online",
+}
 
 
 def __getattr__(name: str) -> Any:

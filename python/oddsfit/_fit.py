@@ -78,15 +78,19 @@ class Fit(Documented, kind="fit"):
 def fit(formula: str | None, data: object, **options: Any) -> Fit:
     """Fit a model given by an R-style formula, such as "low ~ age + race".
 
-    `data` is a path, a pandas, Polars or Arrow table, or a dict of columns. With None for the
-    formula, it is the path of a libsvm file. The options are those of `oddsfit fit --help`, with
-    underscores for dashes: `family=`, `weights=`, `ci=`, `penalty=`, `report=` and so on.
+    `data` is a path, a dict of columns, or a pandas, Polars, Arrow, Spark or Dask table. With None
+    for the formula, it is the path of a libsvm file. The options are those of `oddsfit fit --help`,
+    with underscores for dashes: `family=`, `weights=`, `ci=`, `penalty=`, `report=` and so on.
     """
     if formula is not None and not isinstance(formula, str):
         raise TypeError('the formula comes first, as in oddsfit.fit("y ~ x", data)')
     page = options.pop("report", None)
     spec, reading = _options.split(options)
-    native, report = _native.fit(formula, _frames.table(data, reading), spec, page is not None)
+    if formula and not reading and (adapter := _frames.cluster(data)):
+        native = adapter.fit(formula, data, spec)
+        report = None if page is None else native.report(None)
+    else:
+        native, report = _native.fit(formula, _frames.table(data, reading), spec, page is not None)
     if report is not None:
         report.save(page)
     # The table shows every warning. This one changes the method, so a script must hear of it too.

@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -126,6 +127,15 @@ def _from_any(values: Any) -> Column:
     return _from_polars(values) if "polars" in _library(values) else _from_numpy(values)
 
 
+def cluster(data: object) -> Any:
+    """Return the adapter for a Spark or a Dask frame, and None for anything else."""
+    if "pyspark" in _library(data) and hasattr(data, "mapInArrow"):
+        return import_module("oddsfit._spark")
+    if "dask" in _library(data) and hasattr(data, "to_delayed") and hasattr(data, "columns"):
+        return import_module("oddsfit._dask")
+    return None
+
+
 def table(data: Any, reading: Mapping[str, object]) -> object:
     """Return `data` as a path with its reading options, a `Frame`, or an Arrow stream."""
     if isinstance(data, str | os.PathLike):
@@ -133,6 +143,10 @@ def table(data: Any, reading: Mapping[str, object]) -> object:
         return os.fspath(data), json.dumps({**reading, **sheet})
     if reading:
         raise TypeError(f"`{next(iter(reading))}=` is for reading a file, and the data are not one")
+    if cluster(data):
+        raise TypeError(
+            "only `fit` and `predict` take a Spark or Dask frame; collect its rows first"
+        )
     if isinstance(data, Mapping):
         columns = list(data.values())
         rows = len(columns[0]) if columns else 0

@@ -1,11 +1,11 @@
 """What models of every kind can do."""
 
 import json
+from collections.abc import Container
 from os import PathLike
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from oddsfit import _frames, _native, _options
 from oddsfit._report import Report
@@ -38,10 +38,25 @@ class Model:
         """Write the model file. An existing file is replaced whole, or not at all."""
         self._native.save(path)
 
-    def predict(self, data: object, **reading: Any) -> NDArray[np.float64]:
-        """Return each row's probability, or one column a class. A row with a gap gets NaN."""
+    def predict(self, data: object, **reading: Any) -> Any:
+        """Return each row's probability, or one column a class. A row with a gap gets NaN.
+
+        A Spark or Dask frame gives another, with the columns of `predict_table` after its own.
+        """
+        if adapter := _frames.cluster(data):
+            if self._native.needs_strata():
+                raise _native.OddsfitError("a conditional model needs all rows on one machine")
+            return adapter.predict(self, data)
         columns = [values for _, values in self._native.predict(self._table(data, reading), False)]
         return columns[0] if len(columns) == 1 else np.column_stack(columns)
+
+    def predict_table(self, data: object, **reading: Any) -> dict[str, Any]:
+        """Return the columns that the shell's `predict` writes: probabilities, `label` and more."""
+        return dict(self._native.predict_table(self._table(data, reading)))
+
+    def _beside(self, data: object, taken: Container[str]) -> dict[str, Any]:
+        columns = self.predict_table(data).items()
+        return {"predicted_" * (name in taken) + name: values for name, values in columns}
 
     def classify(self, data: object, **reading: Any) -> list[str | None]:
         """Return each row's label, by any threshold, or None for a row with a gap."""

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser};
 
 use crate::fit_options::FitOptions;
-use crate::options::{Judging, Measures, Query, Reading, Rule};
+use crate::options::{Judging, Learning, Measures, Query, Reading, Rule};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -43,6 +43,29 @@ pub(crate) enum Command {
         format: TableFormat,
         #[command(flatten)]
         options: Box<FitOptions>,
+        #[command(flatten)]
+        reading: Reading,
+    },
+    /// Learn from a stream of any length in one pass, by FTRL-Proximal on hashed features
+    #[command(
+        after_help = "Examples:\n  oddsfit learn clicks.vw --cross user:ad -o ctr.model\n  oddsfit learn monday.csv \"clicked ~ C(site) * device\" -o ctr.model\n  oddsfit learn tuesday.csv --resume ctr.model"
+    )]
+    Learn {
+        /// Vowpal Wabbit or libsvm lines, or a table, or - for standard input
+        data: PathBuf,
+        /// Keep the model in this file, as it goes and at the end [default: the one resumed]
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
+        /// Go on from this checkpoint, with its settings
+        #[arg(long, value_name = "FILE")]
+        resume: Option<PathBuf>,
+        #[command(flatten)]
+        settings: Learning,
+        /// The most threads that parse [default: one a core, up to 4]
+        #[arg(long, value_name = "COUNT")]
+        threads: Option<usize>,
+        #[command(flatten)]
+        format: Format,
         #[command(flatten)]
         reading: Reading,
     },

@@ -4,7 +4,8 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use oddsfit::{
-    Error, Family, Judge, Model, Query, Recalibration, Result, Runtime, Saved, Source, Spec, Table,
+    Error, Family, Judge, Learn, Model, Online, Query, Recalibration, Result, Runtime, Saved,
+    Source, Spec, Table,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -90,6 +91,20 @@ pub(crate) fn run(command: Command) -> Result<()> {
             deliver(bar, output.as_ref(), format, &Saved::Fit(fit.into()))?;
             page.transpose()?
                 .map_or(Ok(()), |page| emit(bar, report.as_ref(), |out| write!(out, "{page}")))
+        }
+        Command::Learn { data, output, resume, settings, threads, format, reading } => {
+            let (output, settings): (_, Learn) =
+                (output.or(resume.clone()), translated(&settings)?);
+            check_outputs(&[&output], &[&data])?;
+            let mut model = resume.map_or_else(
+                || Online::new(&settings),
+                |path| load(&path)?.online()?.resumed(&settings),
+            )?;
+            let (runtime, piped) =
+                (Runtime::new(threads, bar.watcher()), output.as_ref().filter(|path| *path == "-"));
+            let checkpoint = output.as_deref().filter(|_| piped.is_none());
+            model.learn(&source(&data, &reading)?, checkpoint, &|line| bar.note(line), &runtime)?;
+            deliver(bar, piped, format, &Saved::Online(model.into()))
         }
         Command::Summary { model, format } => show_model(bar, format, &load(&model)?),
         Command::Predict { applied, interval, keep, output } => {

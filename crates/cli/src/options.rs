@@ -84,3 +84,36 @@ pub(crate) struct Query {
     #[arg(long, value_delimiter = ',', value_name = "COLUMNS")]
     keep: Option<Vec<String>>,
 }
+
+#[derive(Args, Serialize)]
+pub(crate) struct Learning {
+    /// For a table, such as "clicked ~ . + C(site):hour"
+    formula: Option<String>,
+    /// The scale of the learning rate [default: 0.1]
+    #[arg(long, value_parser = finite)]
+    alpha: Option<f64>,
+    /// What keeps a feature's first steps short [default: 1]
+    #[arg(long, value_parser = finite)]
+    beta: Option<f64>,
+    /// The lasso's strength on the summed loss [default: 1]
+    #[arg(long, value_parser = finite)]
+    l1: Option<f64>,
+    /// The ridge's strength on the summed loss [default: 1]
+    #[arg(long, value_parser = finite)]
+    l2: Option<f64>,
+    /// Hash features into 2 to this power slots [default: 22]
+    #[arg(long, short)]
+    bits: Option<u32>,
+    /// Multiply these namespaces, as in user:item or by their initials, ui; repeat for more
+    #[arg(long, short = 'q', value_name = "NAMESPACES")]
+    cross: Option<Vec<String>>,
+    /// A table's modelled label [default: 1, yes or true]
+    #[arg(long, value_name = "LABEL", allow_negative_numbers = true)]
+    positive: Option<String>,
+    /// A table's column of weights
+    #[arg(long, value_name = "COLUMN")]
+    weights: Option<String>,
+    /// Write a checkpoint after so many examples [default: each minute]
+    #[arg(long, value_name = "COUNT")]
+    checkpoint_every: Option<u64>,
+}

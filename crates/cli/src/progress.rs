@@ -1,6 +1,6 @@
 //! A progress bar for long work, drawn only on a terminal.
 
-use std::io::IsTerminal;
+use std::io::{IsTerminal, Write};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -51,6 +51,12 @@ impl Bar {
             true
         };
         std::io::stderr().is_terminal().then(|| Arc::new(watch) as Watcher)
+    }
+
+    /// Writes a line to standard error, above the bar.
+    pub fn note(&self, line: &str) {
+        // A reader who has gone is no reason to stop.
+        let _ = self.0.suspend(|| writeln!(std::io::stderr(), "{line}"));
     }
 
     /// Takes the bar off the screen, as must happen before anything is printed.

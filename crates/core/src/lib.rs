@@ -14,6 +14,7 @@ mod exact;
 mod family;
 mod firth;
 mod frame;
+pub mod ftrl;
 mod inference;
 mod information;
 mod lasso;

@@ -10,6 +10,7 @@ mod names;
 mod number;
 mod read;
 pub mod shelf;
+pub mod stream;
 pub mod symbolic;
 mod table;
 

@@ -6,6 +6,8 @@ pub const CELL_BYTES: usize = 16 << 20;
 pub const LINE_BYTES: usize = 64 << 20;
 /// The most cells in one line.
 pub const LINE_CELLS: usize = 1_000_000;
+/// The most hashed features of one example, once namespaces are crossed.
+pub const LINE_FEATURES: usize = 1_000_000;
 /// The deepest nesting in a formula.
 pub const FORMULA_DEPTH: usize = 50;
 /// The most terms that a formula may expand to.

@@ -29,6 +29,7 @@ pub use math::{exp_in_place, log1p_in_place};
 pub use memory::{large_zeros, with_large_capacity};
 pub use rounded::Rounded;
 pub use runtime::{Interrupted, Progress, Runtime, Watcher};
+pub use simd::prefetch;
 pub use sparse::{Indices, Malformed, Orientation, Sparse, Values};
 pub use sweep::{add_scaled, dot, sum, weighted_dot};
 

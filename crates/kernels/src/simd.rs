@@ -76,7 +76,7 @@ pub(crate) fn store<S: Simd>(vector: Lanes<S>, values: &mut [f64], at: usize) {
 
 /// Asks for the cache line at `address`, which need not be valid.
 #[inline(always)]
-pub(crate) fn prefetch<T>(address: *const T) {
+pub fn prefetch<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch never faults or changes memory, and every x86-64 processor has SSE.
     unsafe {

@@ -32,6 +32,7 @@ mod export;
 mod facts;
 mod fitting;
 mod model;
+mod online;
 mod options;
 mod parts;
 mod penalized;
@@ -68,6 +69,7 @@ pub use evaluation::{
 };
 pub use export::{Dialect, Export, Query};
 pub use model::{Fit, Model};
+pub use oddsfit_core::ftrl::{Rates, Slot};
 pub use oddsfit_core::metrics::{Confusion, Decile, Discrimination, Group};
 pub use oddsfit_core::{Convergence, Link, Solver, Status};
 #[cfg(feature = "arrow")]
@@ -76,6 +78,7 @@ pub use oddsfit_data::{
     Column, Decimal, Labels, LevelOrder, Needs, ReadOptions, Source, Table, Twins, read_libsvm,
 };
 pub use oddsfit_kernels::{Progress, Runtime, Watcher};
+pub use online::{Learn, Online, Standing};
 pub use options::{
     Ci, Correction, Covariance, CvRule, Family, Memory, Method, Penalty, Unit, Validate,
 };

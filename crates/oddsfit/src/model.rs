@@ -17,6 +17,16 @@ use crate::summary::{Summary, Term};
 /// The bytes of a file that are predicted at once.
 pub(crate) const PART_BYTES: usize = 1 << 24;
 
+pub(crate) fn open_table<'a>(
+    source: &'a Source,
+    needs: &Needs,
+    streamed: bool,
+    runtime: &Runtime,
+) -> Result<Contents<'a>> {
+    let whole = if streamed { PART_BYTES } else { usize::MAX };
+    Ok(source.open(needs, Portion { whole, part: PART_BYTES }, runtime)?)
+}
+
 /// Something that gives probabilities for the rows of a table.
 pub trait Model: Sync {
     /// The columns that prediction reads.
@@ -46,8 +56,7 @@ pub trait Model: Sync {
         streamed: bool,
         runtime: &Runtime,
     ) -> Result<Contents<'a>> {
-        let whole = if streamed { PART_BYTES } else { usize::MAX };
-        Ok(source.open(needs, Portion { whole, part: PART_BYTES }, runtime)?)
+        open_table(source, needs, streamed, runtime)
     }
 
     /// The `needs` of a whole file in the format that this model reads.

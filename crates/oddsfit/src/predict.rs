@@ -1,12 +1,12 @@
 //! Probabilities and labels for new rows.
 
 use oddsfit_core::special::Z_95;
-use oddsfit_data::{Contents, Frame, Needs, Portion, Source, Table};
+use oddsfit_data::{Contents, Frame, Needs, Source, Table};
 use oddsfit_kernels::{Block, Runtime, Scratch};
 
 use crate::error::{Error, Result};
 use crate::evaluation::{Evaluation, Judged, Target};
-use crate::model::{Fit, Model, PART_BYTES};
+use crate::model::{Fit, Model, open_table};
 use crate::options::Family;
 use crate::predictions::{Decision, Predictions};
 use crate::scoring::Scorer;
@@ -44,12 +44,7 @@ impl Model for Fit {
             return Ok(Contents::Whole(oddsfit_data::read_libsvm(source, runtime)?));
         }
         // A stratum's rows may be anywhere in the file, and their probabilities depend on one another.
-        let whole = if streamed && self.summary.family != Family::Conditional {
-            PART_BYTES
-        } else {
-            usize::MAX
-        };
-        Ok(source.open(needs, Portion { whole, part: PART_BYTES }, runtime)?)
+        open_table(source, needs, streamed && self.summary.family != Family::Conditional, runtime)
     }
 
     fn report_needs(&self) -> Result<Needs> {

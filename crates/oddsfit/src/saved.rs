@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::model::{Fit, Model};
+use crate::online::Online;
 use crate::recalibration::Recalibration;
 
 const FORMAT: &str = "oddsfit-model";
@@ -20,6 +21,8 @@ pub enum Saved {
     Fit(Box<Fit>),
     /// A map from another classifier's scores.
     Recalibration(Recalibration),
+    /// A model of hashed features, which can go on learning.
+    Online(Box<Online>),
 }
 
 #[derive(Deserialize)]
@@ -30,7 +33,7 @@ struct Header {
     kind: Option<String>,
 }
 
-fn file_text(kind: &str, model: &impl Serialize) -> String {
+pub(crate) fn file_text(kind: &str, model: &impl Serialize) -> String {
     #[derive(Serialize)]
     struct File<'a, T> {
         format: &'a str,
@@ -44,13 +47,13 @@ fn file_text(kind: &str, model: &impl Serialize) -> String {
         + "\n"
 }
 
-pub(crate) fn damaged(cause: &dyn std::fmt::Display) -> Error {
+fn damaged(cause: &dyn std::fmt::Display) -> Error {
     Error::ModelFile(format!(
         "this is not a whole oddsfit model file ({cause}); copy it again, or refit and save it with `--output`"
     ))
 }
 
-pub(crate) fn check_version(version: u64, known: u64) -> Result<()> {
+fn check_version(version: u64, known: u64) -> Result<()> {
     let newer = || {
         format!(
             "this model has format version {version}, but this oddsfit reads up to version {known}; upgrade oddsfit"
@@ -79,6 +82,7 @@ impl Saved {
         Ok(match header.kind.as_deref().unwrap_or("fit") {
             "fit" => Self::Fit(parsed(text, Fit::is_consistent)?.into()),
             "recalibration" => Self::Recalibration(parsed(text, Recalibration::is_consistent)?),
+            "online" => Self::Online(parsed(text, Online::is_consistent)?.into()),
             other => return Err(damaged(&format!("its kind is `{other}`"))),
         })
     }
@@ -88,6 +92,7 @@ impl Saved {
         match self {
             Self::Fit(fit) => fit.to_json(),
             Self::Recalibration(recalibration) => file_text(self.kind(), recalibration),
+            Self::Online(online) => file_text(self.kind(), online),
         }
         .into_bytes()
     }
@@ -110,6 +115,7 @@ impl Saved {
         match self {
             Self::Fit(fit) => &**fit,
             Self::Recalibration(recalibration) => recalibration,
+            Self::Online(online) => &**online,
         }
     }
 
@@ -117,11 +123,20 @@ impl Saved {
     pub fn fit(&self) -> Result<&Fit> {
         match self {
             Self::Fit(fit) => Ok(fit),
-            _ => Err(Error::Usage(format!(
-                "this needs a model from `fit`, and this one is a {}",
-                self.kind()
-            ))),
+            _ => Err(self.not_from("fit")),
         }
+    }
+
+    /// The online model, or an error that says what it is instead.
+    pub fn online(self) -> Result<Online> {
+        if let Self::Online(online) = self { Ok(*online) } else { Err(self.not_from("learn")) }
+    }
+
+    fn not_from(&self, command: &str) -> Error {
+        Error::Usage(format!(
+            "this needs a model from `{command}`, and the kind of this one is `{}`",
+            self.kind()
+        ))
     }
 
     /// Its kind, as its file names it.
@@ -129,6 +144,7 @@ impl Saved {
         match self {
             Self::Fit(_) => "fit",
             Self::Recalibration(_) => "recalibration",
+            Self::Online(_) => "online",
         }
     }
 }
@@ -142,6 +158,7 @@ impl Serialize for Saved {
         match self {
             Self::Fit(fit) => fit.summary().serialize(serializer),
             Self::Recalibration(recalibration) => recalibration.serialize(serializer),
+            Self::Online(online) => online.standing().serialize(serializer),
         }
     }
 }
@@ -151,6 +168,7 @@ impl std::fmt::Display for Saved {
         match self {
             Self::Fit(fit) => fit.fmt(out),
             Self::Recalibration(recalibration) => recalibration.fmt(out),
+            Self::Online(online) => online.fmt(out),
         }
     }
 }

@@ -2,9 +2,11 @@
 
 mod arrays;
 mod call;
+mod cluster;
 mod fit;
 mod matrix;
 mod model;
+mod online;
 mod table;
 
 use pyo3::prelude::*;
@@ -25,7 +27,11 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(fit::evaluate, module)?)?;
     module.add_function(wrap_pyfunction!(fit::recalibrate, module)?)?;
     module.add_function(wrap_pyfunction!(fit::auc, module)?)?;
-
+    module.add_function(wrap_pyfunction!(online::learn, module)?)?;
+    module.add_function(wrap_pyfunction!(online::learn_matrix, module)?)?;
+    module.add_class::<cluster::Job>()?;
+    module.add_class::<cluster::Partition>()?;
+    module.add_function(wrap_pyfunction!(cluster::merge_replies, module)?)?;
     module.add_class::<arrays::Problem>()?;
     module.add_function(wrap_pyfunction!(command, module)?)?;
     module.add_function(wrap_pyfunction!(matrix::predict, module)?)

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use numpy::{IntoPyArray, PyArray1};
-use oddsfit::{Column, Fit, Judge, Needs, Runtime, Saved, Table};
+use oddsfit::{Column, Fit, Judge, Labels, Needs, Runtime, Saved, Table};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
@@ -143,6 +143,32 @@ impl Model {
             .into_iter()
             .map(|(name, values)| (name, PyArray1::from_slice(data.py(), values)))
             .collect())
+    }
+
+    /// Every column that the shell's `predict` writes.
+    fn predict_table<'py>(
+        &self,
+        data: &Bound<'py, PyAny>,
+    ) -> PyResult<Vec<(String, Bound<'py, PyAny>)>> {
+        let found = self.predictions(data, false)?;
+        let labels =
+            Column::Labels(Labels::from_texts((0..found.rows()).map(|row| found.label(row))));
+        let chances = found
+            .columns()
+            .into_iter()
+            .map(|(name, values)| (name, Column::Numbers(values.into())));
+        translated(
+            data.py(),
+            chances
+                .chain([("label".into(), labels)])
+                .chain(found.details.iter().cloned())
+                .collect(),
+        )
+    }
+
+    /// Whether a row's prediction depends on other rows.
+    fn needs_strata(&self) -> bool {
+        self.0.fit().is_ok_and(|fit| fit.summary().family == oddsfit::Family::Conditional)
     }
 
     fn classify(&self, data: &Bound<PyAny>) -> PyResult<Vec<Option<String>>> {

@@ -41,7 +41,7 @@ pub(crate) fn source(data: &Bound<PyAny>) -> PyResult<Option<Source>> {
     Ok(Some(Source { path, options: options(&reading)? }))
 }
 
-fn stream(capsule: &Bound<PyCapsule>) -> PyResult<RecordBatchStreamReader> {
+pub(crate) fn stream(capsule: &Bound<PyCapsule>) -> PyResult<RecordBatchStreamReader> {
     let pointer = capsule.pointer_checked(Some(c"arrow_array_stream"))?;
     // SAFETY: by Arrow's PyCapsule interface, a capsule of this name holds an `ArrowArrayStream`.
     // `from_raw` moves it out and marks it released, so the capsule will not free it again.

@@ -17,6 +17,7 @@ pub use learn::{Prober, Seen};
 pub use probe::{Probe, Probed};
 use variable::Kind;
 pub use variable::Variable;
+pub(crate) use words::for_each_word;
 
 use crate::error::{Error, Result};
 use crate::formula::{Expr, Formula};

@@ -25,7 +25,7 @@ fn bucket(word: &str) -> u32 {
 }
 
 /// Runs of letters and digits. Chinese and Japanese have no spaces, so they give pairs of characters.
-fn for_each_word(text: &str, mut visit: impl FnMut(&str)) {
+pub(crate) fn for_each_word(text: &str, mut visit: impl FnMut(&str)) {
     let unspaced = |c: char| matches!(c, '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}');
     let text = folded(text);
     for run in text

@@ -49,6 +49,12 @@ impl Expr {
         }
     }
 
+    /// The function and the argument of a call that has just one.
+    pub(crate) fn as_call(&self) -> Option<(&str, &Self)> {
+        let Self::Call(function, arguments) = self else { return None };
+        if let [(None, inner)] = &arguments[..] { Some((function, inner)) } else { None }
+    }
+
     /// Replaces the name of each column that it reads.
     pub(crate) fn rename(
         &mut self,

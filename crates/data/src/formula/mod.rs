@@ -70,14 +70,15 @@ fn is_unnamed(name: &str) -> bool {
     name.is_empty() || name == "Unnamed: 0"
 }
 
-/// Whether one of the parts that the operators of `expr` join passes `test`.
-fn has_term(expr: &Expr, test: fn(&Expr) -> bool) -> bool {
+/// The parts that the operators of `expr` join.
+fn operands(expr: &Expr) -> Vec<&Expr> {
     match expr {
-        Expr::Group(inner) | Expr::Prefix(_, inner) => has_term(inner, test),
-        Expr::Chain(first, rest) => {
-            has_term(first, test) || rest.iter().any(|link| has_term(&link.1, test))
-        }
-        other => test(other),
+        Expr::Group(inner) | Expr::Prefix(_, inner) => operands(inner),
+        Expr::Chain(first, rest) => std::iter::once(&**first)
+            .chain(rest.iter().map(|link| &link.1))
+            .flat_map(operands)
+            .collect(),
+        other => vec![other],
     }
 }
 
@@ -86,15 +87,24 @@ impl Formula {
     pub fn needs(text: &str) -> Result<Needs> {
         let (left, right) = parse::formula(text)?;
         let mut needs =
-            Needs { everything: has_term(&right, |term| *term == Expr::Dot), ..Needs::default() };
+            Needs { everything: operands(&right).contains(&&Expr::Dot), ..Needs::default() };
         [left, right].iter().for_each(|side| side.collect_names(&mut needs.named));
         Ok(needs)
     }
 
     /// Whether the formula in `text` has a bag of words.
     pub fn has_words(text: &str) -> bool {
-        let is_words = |term: &Expr| matches!(term, Expr::Call(function, _) if function == "text");
-        parse::formula(text).is_ok_and(|(_, right)| has_term(&right, is_words))
+        let is_words = |term: &Expr| matches!(term.as_call(), Some(("text", _)));
+        parse::formula(text).is_ok_and(|(_, right)| operands(&right).into_iter().any(is_words))
+    }
+
+    /// The columns that the formula in `text` says are labels or words.
+    pub(crate) fn labelled(text: &str) -> Result<Vec<String>> {
+        let name = |term: &Expr| match term.as_call()? {
+            ("C" | "factor" | "as.factor" | "text", Expr::Name(name)) => Some(name.clone()),
+            _ => None,
+        };
+        Ok(operands(&parse::formula(text)?.1).into_iter().filter_map(name).collect())
     }
 
     /// The outcome of the formula in `text`.

@@ -118,7 +118,11 @@ impl<'a> Reader<'a> {
         let presumed = decimal.or((delimiter != b';').then_some(Decimal::Point));
         let mode = |(column, precedent): (usize, &Precedent)| match () {
             () if !self.selected[column] => Mode::Skip,
-            () if wordy[column] || self.as_text[column] || precedent.word.is_some() || precedent.unit == Some(Some('%')) => {
+            () if wordy[column]
+                || self.as_text[column]
+                || precedent.word.is_some()
+                || precedent.unit == Some(Some('%')) =>
+            {
                 Mode::Text
             }
             () => Mode::Numbers(precedent.decimal.or(presumed)),

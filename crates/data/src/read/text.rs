@@ -9,7 +9,7 @@ use oddsfit_kernels::Runtime;
 
 use super::source::{Input, Source};
 use crate::error::{Error, Result};
-use crate::limits::expansion_limit;
+use crate::limits::{LINE_BYTES, expansion_limit};
 
 const EXAMPLES: &str = "such as cp949, shift_jis or windows-1252";
 
@@ -118,30 +118,64 @@ impl<'a> Text<'a> {
     /// Reads on until the window has `size` bytes, or the file ends.
     pub fn fill(&mut self, size: usize) -> Result<()> {
         while !self.finished && self.buffer.len() - self.spent < size {
-            self.buffer.drain(..std::mem::take(&mut self.spent));
-            let step = (size - self.buffer.len()).min(1 << 24);
-            let read = self.reader.by_ref().take(step as u64).read_to_end(&mut self.buffer);
-            self.finished = step
-                > read.map_err(|error| match self.packed {
-                    Some(_) => self.source.problem(format!(
-                        "the gzip data are damaged or cut short ({error}); copy the file again"
-                    )),
-                    None => self.source.io_error(error),
-                })?;
-            let limit = self
-                .packed
-                .as_ref()
-                .map_or(usize::MAX, |packed| expansion_limit(packed.load(Relaxed)));
-            if self.passed + self.buffer.len() > limit {
-                let what = format!("the bytes in {}", self.source.name());
-                return Err(Error::Limit {
-                    what,
-                    limit,
-                    advice: "decompress it first if it is really that large",
-                });
-            }
+            let step = (size + self.spent - self.buffer.len()).min(1 << 24);
+            self.pull(|reader, buffer| Ok(step > reader.take(step as u64).read_to_end(buffer)?))?;
         }
         Ok(())
+    }
+
+    /// Adds to the window by `read`, which tells whether the file has ended.
+    fn pull(
+        &mut self,
+        read: impl FnOnce(&mut dyn Read, &mut Vec<u8>) -> std::io::Result<bool>,
+    ) -> Result<()> {
+        self.buffer.drain(..std::mem::take(&mut self.spent));
+        self.finished =
+            read(&mut self.reader, &mut self.buffer).map_err(|error| match self.packed {
+                Some(_) => self.source.problem(format!(
+                    "the gzip data are damaged or cut short ({error}); copy the file again"
+                )),
+                None => self.source.io_error(error),
+            })?;
+        let limit =
+            self.packed.as_ref().map_or(usize::MAX, |packed| expansion_limit(packed.load(Relaxed)));
+        if self.passed + self.buffer.len() > limit {
+            let what = format!("the bytes in {}", self.source.name());
+            return Err(Error::Limit {
+                what,
+                limit,
+                advice: "decompress it first if it is really that large",
+            });
+        }
+        Ok(())
+    }
+
+    /// Takes the whole lines among about `size` more bytes, with the number of lines before them.
+    /// It does not wait for a slow pipe to give that many.
+    pub fn take_lines(&mut self, size: usize) -> Result<Option<(usize, String)>> {
+        while !self.finished {
+            let held = self.buffer.len() - self.spent;
+            if held > LINE_BYTES {
+                return Err(self.source.problem_at(self.lines + 1, format!("it is longer than the limit of {LINE_BYTES} bytes; look for missing line ends")));
+            }
+            self.pull(|reader, buffer| {
+                buffer.resize(held + size, 0);
+                let read = match reader.read(&mut buffer[held..]) {
+                    Err(error) if error.kind() == std::io::ErrorKind::Interrupted => None,
+                    read => Some(read?),
+                };
+                buffer.truncate(held + read.unwrap_or(0));
+                Ok(read == Some(0))
+            })?;
+            if self.finished || memchr::memchr2(b'\n', b'\r', &self.buffer[held..]).is_some() {
+                let text = self.whole_lines(usize::MAX, &Runtime::new(Some(1), None))?.0;
+                let text = simdutf8::basic::from_utf8(text).expect("it was checked").to_owned();
+                let (before, end) = (self.lines, if text.contains('\n') { b'\n' } else { b'\r' });
+                self.advance(text.len(), memchr::memchr_iter(end, text.as_bytes()).count());
+                return Ok(Some((before, text)));
+            }
+        }
+        Ok(None)
     }
 
     /// The whole lines within about `size` bytes of the window's start, and whether they are the last.

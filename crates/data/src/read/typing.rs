@@ -115,10 +115,22 @@ impl Judge<'_> {
         precedent.word = precedent.word.take().or(stray.map(|stray| levels[stray].clone()));
         if let Some(word) = &precedent.word {
             let numeric = cells.iter().filter(|&&level| values[level] != [None; 2]).count();
-            if 2 * precedent.cells[0] > precedent.cells[1] || (numeric > 10 && 2 * numeric > cells.len()) {
-                let advice = if stray.is_none_or(|stray| values[stray] == [None; 2]) { "name it in `--missing`" } else { "settle the mark with `--decimal`" };
-                let culprit = stray.map_or(format!("an earlier row has `{}` although ", shortened(word)), |_| String::new());
-                let problem = format!("but {culprit}most of the column is numbers; correct it, {advice}, or write C({}) to treat the column as labels", crate::quoted_name(name));
+            if 2 * precedent.cells[0] > precedent.cells[1]
+                || (numeric > 10 && 2 * numeric > cells.len())
+            {
+                let advice = if stray.is_none_or(|stray| values[stray] == [None; 2]) {
+                    "name it in `--missing`"
+                } else {
+                    "settle the mark with `--decimal`"
+                };
+                let culprit = stray
+                    .map_or(format!("an earlier row has `{}` although ", shortened(word)), |_| {
+                        String::new()
+                    });
+                let problem = format!(
+                    "but {culprit}most of the column is numbers; correct it, {advice}, or write C({}) to treat the column as labels",
+                    crate::quoted_name(name)
+                );
                 labels.doubt = Some((stray.map_or(0, first_row), problem));
             }
             return None;

@@ -134,7 +134,13 @@ impl<'a> Matrix<'a> {
 }
 
 pub(super) fn non_finite(row: usize, column: usize, value: f64) -> Error {
-    let kind = if value.is_nan() { "NaN" } else { "infinity" };
+    let kind = if value.is_nan() {
+        "NaN"
+    } else if value.is_infinite() {
+        "infinity"
+    } else {
+        "a value too large"
+    };
     Error::Data(format!(
         "Input X contains {kind}: row {row}, column {} (counting from 0) is {value}; fill it in or drop the row",
         column - 1

@@ -11,6 +11,7 @@
 //! ```
 
 mod matrix;
+mod online;
 mod unpenalized;
 
 use std::borrow::Cow;

@@ -123,7 +123,10 @@ impl Spec {
                     .map_err(|source| Error::io("the workers", source))?,
             )
         };
-        let mut fit = self.drive(&ask, ROUND_TRIP, &self.runtime())?;
+        let mut fit = self.drive(&ask, ROUND_TRIP, &self.runtime()).map_err(|error| match error.to_string() {
+            message if message.contains("(position ") => Error::Data(format!("{message}. Rows are counted within each partition")),
+            _ => error,
+        })?;
         // Partitions do not know how many rows come before theirs.
         fit.summary.separated_rows = None;
         Ok(fit)

@@ -1,0 +1,70 @@
+//! Examples with hashed features, read in order from a stream of any length.
+
+mod columns;
+mod examples;
+mod lines;
+mod pipeline;
+
+use serde::{Deserialize, Serialize};
+
+pub use columns::Columns;
+pub use examples::{Examples, LARGEST_VALUE};
+pub use pipeline::{Batch, Batches};
+
+use crate::formula::Formula;
+use crate::read::Needs;
+
+/// How a stream is written.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Format {
+    /// Vowpal Wabbit's text.
+    Vw,
+    /// libsvm, whose indices are not hashed.
+    Libsvm,
+    /// A table, by a formula.
+    Table(Columns),
+}
+
+/// How a stream becomes examples. Saved models depend on every detail of it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Hashing {
+    /// There are 2 to this power slots, after the intercept's.
+    pub bits: u32,
+    /// Sets of namespaces whose features are multiplied.
+    pub crosses: Vec<Vec<String>>,
+    /// The formula, if the stream is a table.
+    pub formula: Option<String>,
+    /// A table's modelled label.
+    pub positive: Option<String>,
+    /// A table's column of weights.
+    pub weights: Option<String>,
+    /// What the first rows settled.
+    pub format: Option<Format>,
+}
+
+fn hash(text: &str, seed: u64) -> u64 {
+    xxhash_rust::xxh3::xxh3_64_with_seed(text.as_bytes(), seed)
+}
+
+impl Hashing {
+    /// The number of slots, the intercept's included.
+    pub fn slots(&self) -> usize {
+        1 + (1 << self.bits)
+    }
+
+    /// The columns of a table that learning reads.
+    pub fn needs(&self) -> crate::Result<Needs> {
+        let Some(formula) = &self.formula else { return Ok(Needs::default()) };
+        let mut needs = match &self.format {
+            Some(Format::Table(columns)) => columns.needs(),
+            _ => Needs { as_text: Formula::labelled(formula)?, ..Formula::needs(formula)? },
+        };
+        Formula::response(formula)?
+            .parts()
+            .iter()
+            .for_each(|part| part.collect_names(&mut needs.named));
+        needs.named.extend(self.weights.clone());
+        Ok(needs)
+    }
+}

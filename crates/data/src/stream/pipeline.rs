@@ -1,0 +1,160 @@
+//! Reading and parsing on threads of their own, so that the learner has only to learn.
+
+use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use oddsfit_kernels::Runtime;
+
+use super::lines::{Parser, format_of};
+use super::{Examples, Format, Hashing};
+use crate::error::{Error, Result};
+use crate::read::{Portion, Source, Text};
+
+/// The text that is parsed at once. Its examples are still in cache when they are learned.
+const CHUNK_BYTES: usize = 1 << 18;
+const TABLE_BYTES: usize = 1 << 22;
+/// One learner cannot keep up with more.
+const MOST_PARSERS: usize = 4;
+
+/// Consecutive examples of a stream.
+pub struct Batch {
+    /// The examples.
+    pub examples: Examples,
+    /// How they were written.
+    pub format: Format,
+    /// How the other label and the modelled one were spelled, if they occur.
+    pub classes: [Option<String>; 2],
+    /// Whether each cross made any feature.
+    pub crossed: Vec<bool>,
+    /// Each example's tag, where they were wanted.
+    pub tags: Vec<String>,
+    /// The rows of a table that have no outcome.
+    pub n_dropped: usize,
+    /// What ended the stream after these examples.
+    pub failure: Option<Error>,
+}
+
+impl Batch {
+    /// A batch without examples.
+    pub fn new(hashing: &Hashing, format: Format) -> Self {
+        let crossed = vec![false; hashing.crosses.len()];
+        Self {
+            examples: Examples::default(),
+            format,
+            classes: [None, None],
+            crossed,
+            tags: Vec::new(),
+            n_dropped: 0,
+            failure: None,
+        }
+    }
+
+    /// Adds the examples in `text`, which follows so many `lines` of `source`. Unless `learning`, labels may be absent.
+    pub fn parse(
+        &mut self,
+        hashing: &Hashing,
+        learning: bool,
+        source: &Source,
+        lines: usize,
+        text: &str,
+    ) {
+        let parsed = Parser::new(hashing, learning, self).parse(text);
+        self.failure = parsed.err().map(|(line, problem)| source.problem_at(lines + line, problem));
+    }
+}
+
+type Job = Box<dyn FnOnce() -> Result<Batch> + Send>;
+
+/// Reads `source`, and hands each piece's parsing to `submit` until that declines.
+fn read(
+    mut hashing: Hashing,
+    source: Source,
+    runtime: &Runtime,
+    submit: &mut dyn FnMut(Job) -> bool,
+) -> Result<()> {
+    if hashing.formula.is_some() {
+        let portion = Portion { whole: TABLE_BYTES, part: TABLE_BYTES };
+        for table in source.open(&hashing.needs()?, portion, runtime)?.into_parts() {
+            let table = table?;
+            if hashing.format.is_none() && table.rows() > 0 {
+                hashing.format = Some(hashing.batch_of(&table)?.format);
+            }
+            let hashing = hashing.clone();
+            if table.rows() > 0 && !submit(Box::new(move || hashing.batch_of(&table))) {
+                break;
+            }
+        }
+        return Ok(());
+    }
+    let (mut text, mut format) = (Text::open(&source)?, hashing.format.clone());
+    let shared = Arc::new((hashing, source.clone()));
+    while let Some((lines, chunk)) = text.take_lines(CHUNK_BYTES)? {
+        format = format.or_else(|| format_of(&chunk));
+        let (Some(format), shared) = (format.clone(), shared.clone()) else { continue };
+        let job = move || {
+            let mut batch = Batch::new(&shared.0, format);
+            batch.parse(&shared.0, true, &shared.1, lines, &chunk);
+            Ok(batch)
+        };
+        if !submit(Box::new(job)) {
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// The batches of a stream, in order.
+pub struct Batches {
+    coming: Receiver<Receiver<Result<Batch>>>,
+    runtime: Runtime,
+}
+
+impl Batches {
+    /// Begins to read. The threads are not joined, since one may wait on a silent pipe for ever;
+    /// they end when they find that the batches were dropped.
+    pub fn open(hashing: &Hashing, source: &Source, runtime: &Runtime) -> Self {
+        let parsers = runtime.threads().min(MOST_PARSERS);
+        let ((order, coming), (jobs, queue)) =
+            (sync_channel(4 * parsers), sync_channel::<Box<dyn FnOnce() + Send>>(parsers));
+        let queue = Arc::new(Mutex::new(queue));
+        for queue in std::iter::repeat_n(queue, parsers) {
+            std::thread::spawn(move || {
+                std::iter::from_fn(|| queue.lock().ok()?.recv().ok()).for_each(|job| job())
+            });
+        }
+        let (hashing, source) = (hashing.clone(), source.clone());
+        std::thread::spawn(move || {
+            let mut submit = |job: Job| {
+                let (done, result) = sync_channel(1);
+                order.send(result).is_ok()
+                    && jobs.send(Box::new(move || drop(done.send(job())))).is_ok()
+            };
+            if let Err(error) =
+                read(hashing, source, &Runtime::new(Some(parsers), None), &mut submit)
+            {
+                submit(Box::new(|| Err(error)));
+            }
+        });
+        Self { coming, runtime: runtime.stage("learning") }
+    }
+
+    fn wait(&self) -> Result<Option<Batch>> {
+        loop {
+            self.runtime.poll(0, 0)?;
+            match self.coming.recv_timeout(Duration::from_millis(50)) {
+                Ok(result) => return result.recv().expect("parsing does not panic").map(Some),
+                Err(RecvTimeoutError::Disconnected) => return Ok(None),
+                Err(RecvTimeoutError::Timeout) => {}
+            }
+        }
+    }
+}
+
+impl Iterator for Batches {
+    type Item = Result<Batch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.wait().transpose()
+    }
+}

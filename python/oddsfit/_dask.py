@@ -1,0 +1,59 @@
+"""Fits and predictions on a Dask data frame."""
+
+from typing import Any
+
+import dask
+
+from oddsfit import _frames, _native
+
+# The replies that one task merges.
+_FAN_IN = 8
+
+
+class _Held:
+    """One partition on its worker. If it is moved, it travels as its frame and is encoded again."""
+
+    def __init__(self, frame: Any, formula: str, spec: str) -> None:
+        self._parts = frame, formula, spec
+        self._partition = _native.Job(formula, spec).hold(_frames.table(frame, {}))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Held, self._parts
+
+    def __sizeof__(self) -> int:
+        # The scheduler keeps large things where they are.
+        return int(self._parts[0].memory_usage().sum())
+
+    def reply(self, message: bytes) -> bytes:
+        return self._partition.reply(message)
+
+
+def fit(formula: str, frame: Any, spec: str) -> _native.Model:
+    job, delayed = _native.Job(formula, spec), dask.delayed
+    wanted = set(job.columns([str(name) for name in frame.columns]))
+    parts = frame[[name for name in frame.columns if str(name) in wanted]].to_delayed()
+    held = dask.persist(*(delayed(_Held, pure=False)(part, formula, spec) for part in parts))
+
+    def ask(message: bytes) -> bytes:
+        shared = delayed(message, traverse=False)
+        replies = [delayed(_Held.reply)(part, shared) for part in held]
+        while len(replies) > 1:
+            groups = (replies[at : at + _FAN_IN] for at in range(0, len(replies), _FAN_IN))
+            replies = [delayed(_merged)(group) for group in groups]
+        return bytes(replies[0].compute())
+
+    return job.fit(ask)
+
+
+def _merged(replies: list[bytes]) -> bytes:
+    return _native.merge_replies(replies)
+
+
+def _predicted(part: Any, model: Any) -> Any:
+    added = model._beside(part, part.columns)
+    texts = {name: "string" for name, values in added.items() if isinstance(values, list)}
+    return part.assign(**added).astype(texts)
+
+
+def predict(model: Any, frame: Any) -> Any:
+    return frame.map_partitions(_predicted, model, meta=_predicted(frame._meta, model))
