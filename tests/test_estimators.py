@@ -232,3 +232,23 @@ def test_an_unpenalized_fit_that_cannot_check_for_separation_says_so():
     X, y = problem(200, 6, 4)
     with pytest.warns(oddsfit.OddsfitWarning, match="separation is not checked"):
         LogisticRegression(C=np.inf).fit(X, np.c_[y > 0, y > 1])
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("C", [1e-3, 1, 1e3])
+def test_a_wide_sparse_ridge_is_within_the_gap_that_it_reports(C, intercept):
+    from scipy.sparse import random_array
+    from sklearn.linear_model import LogisticRegression as Oracle
+
+    rng = np.random.default_rng(0)
+    X = random_array((400, 60_000), density=1e-3, rng=rng, format="csr") / 4
+    y, w = rng.random(400) < 0.3, rng.integers(0, 3, 400)
+
+    def objective(model):
+        scores = (1 - 2 * y) * model.fit(X, y, sample_weight=w).decision_function(X)
+        return C * w @ np.logaddexp(0, scores) + (model.coef_**2).sum() / 2
+
+    own = oddsfit.LogisticRegression(C=C, fit_intercept=intercept)
+    best = objective(Oracle(C=C, fit_intercept=intercept, solver="newton-cg", tol=1e-13))
+    assert objective(own) / best - 1 <= own.convergence_["gap"] + 1e-14 <= 1.01e-8
+    assert own.convergence_["solver"] == "dual"

@@ -8,8 +8,9 @@ use std::borrow::Cow;
 use oddsfit_kernels::Sparse;
 
 use crate::error::Result;
+use crate::lasso::Shrunk;
 use crate::likelihood::Likelihood;
-use crate::solver::{Settings, Solver};
+use crate::solver::{Convergence, Settings, Solver};
 use crate::special::logistic;
 
 const MOST_EPOCHS: i32 = 60;
@@ -80,8 +81,48 @@ impl<'a> Dual<'a> {
         })
     }
 
-    /// The parameters at the optimum for `strength` times the ridge, unless the ascent proves slow.
-    pub fn solve(&mut self, strength: f64, tolerance: f64) -> Result<Option<Vec<f64>>> {
+    /// The fit at the present residuals, with its duality gap.
+    fn fit(&self, slack: f64, tolerance: f64, passes: usize) -> Result<Shrunk> {
+        let (likelihood, data) = (self.likelihood, &self.likelihood.data);
+        let slopes = self.sums.iter().zip(&self.scales).map(|(sum, scale)| sum * slack * scale);
+        let at: Vec<f64> = std::iter::once(self.intercept).chain(slopes).collect();
+        let scores = likelihood.scores(&at)?;
+        let [mut loss, mut gap, mut total, mut curvature, mut spread] = [0.0; 5];
+        for row in &self.rows {
+            let (weight, share) = (data.weight(row.index), data.outcome.share(row.index, 0, 1));
+            let score = scores[row.index] + data.offset.map_or(0.0, |offset| offset[row.index]);
+            let (chance, against) =
+                (logistic(score), if score > 0.0 { 1.0 - share } else { share });
+            loss += weight * (against * score.abs() - chance.max(1.0 - chance).ln());
+            // A row's share of the gap is a Kullback–Leibler divergence, and so below this symmetric one.
+            gap += ((weight * (share - chance) - row.residual) * (score - row.score)).abs();
+            let bend = weight * chance * (1.0 - chance);
+            (total, curvature, spread) =
+                (total + row.residual, curvature + bend, spread + bend * row.square);
+        }
+        if likelihood.has_intercept() {
+            // By Cauchy and Schwarz, the inverse of the intercept's profile curvature is at most this ratio.
+            gap += 0.5 * total * total * (1.0 + slack * spread) / curvature;
+        }
+        let value = loss + 0.5 * slack * oddsfit_kernels::dot(&self.sums, &self.sums);
+        let (gap, solver) = (gap / value, "dual".into());
+        Ok(Shrunk {
+            at,
+            loss,
+            value,
+            convergence: Convergence {
+                solver,
+                passes,
+                iterations: 1,
+                gap,
+                converged: gap <= tolerance,
+            },
+        })
+    }
+
+    /// The fit at `strength` times the ridge, which is near the optimum if it has not converged, or
+    /// nothing if the ascent proves slow.
+    pub fn solve(&mut self, strength: f64, tolerance: f64) -> Result<Option<Shrunk>> {
         let (likelihood, data, slack) =
             (self.likelihood, &self.likelihood.data, (strength * self.ridge).recip());
         let mean_square =
@@ -89,6 +130,7 @@ impl<'a> Dual<'a> {
         let give = if likelihood.has_intercept() { 0.1 * slack * mean_square } else { 0.0 };
         let (mut total, mut first_gain) =
             (self.rows.iter().map(|row| row.residual).sum::<f64>(), f64::NAN);
+        let (mut wanted, mut near, mut last_gain) = (tolerance.max(1e-24), None, 0.0);
         for epoch in 0..MOST_EPOCHS {
             likelihood.runtime.poll(0, 0)?;
             self.rng.shuffle(&mut self.rows);
@@ -116,16 +158,21 @@ impl<'a> Dual<'a> {
             }
             self.intercept += give * total;
             first_gain = if epoch <= 1 { gain } else { first_gain };
-            if gain <= tolerance.max(1e-24) * size && epoch > 0 {
-                let slopes =
-                    self.sums.iter().zip(&self.scales).map(|(sum, scale)| sum * slack * scale);
-                return Ok(Some(std::iter::once(self.intercept).chain(slopes).collect()));
+            // What the next epoch would gain is about the gap now.
+            let expected = if epoch > 0 { gain * (gain / last_gain).min(1.0) } else { gain };
+            if expected <= wanted * size {
+                let fit = self.fit(slack, tolerance, epoch as usize + 2)?;
+                if fit.convergence.converged || tolerance < 1e-16 {
+                    return Ok(Some(fit));
+                }
+                (wanted, near) = (expected / size * tolerance / fit.convergence.gap, Some(fit));
             }
+            last_gain = gain;
             if !gain.is_finite() || (epoch > 3 && gain > first_gain * 0.7f64.powi(epoch - 1)) {
                 break;
             }
         }
-        Ok(None)
+        Ok(near)
     }
 }
 

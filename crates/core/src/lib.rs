@@ -22,6 +22,7 @@ mod likelihood;
 mod metric;
 pub mod metrics;
 mod modes;
+mod null;
 mod objective;
 mod rank;
 mod sample;

@@ -1,7 +1,7 @@
 //! Ridge paths on wide sparse designs, such as bags of words.
 //!
 //! Empty columns are set aside, as they would cost every step as much as the others. With few rows
-//! for the columns, the dual problem finds the starting point. The ordinary solver judges the fit.
+//! for the columns, the dual problem is solved instead, and the ordinary solver takes over if that is slow.
 
 use crate::dataset::Dataset;
 use crate::dual::Dual;
@@ -77,7 +77,6 @@ impl Likelihood<'_> {
     ) -> Result<()> {
         let mut dual = Dual::new(self, ridge, settings);
         for (index, strength) in strengths.iter().enumerate() {
-            let ridge: Vec<f64> = ridge.iter().map(|ridge| strength * ridge).collect();
             let found = dual
                 .as_mut()
                 .map(|dual| dual.solve(*strength, settings.tolerance))
@@ -85,15 +84,18 @@ impl Likelihood<'_> {
                 .flatten();
             // A weaker penalty would only be slower still.
             dual.take_if(|_| found.is_none());
-            let estimate = self.ridge(ridge, found.or(start.take()), settings)?;
-            start = (index + 1 < strengths.len()).then(|| estimate.point.at.clone());
-            let (loss, value) = (estimate.loss(), estimate.value());
-            visit(Shrunk {
-                at: estimate.point.at,
-                loss,
-                value,
-                convergence: estimate.convergence,
-            })?;
+            let fit = match found {
+                Some(fit) if fit.convergence.converged => fit,
+                near => {
+                    let ridge = ridge.iter().map(|ridge| strength * ridge).collect();
+                    let estimate =
+                        self.ridge(ridge, near.map(|fit| fit.at).or(start.take()), settings)?;
+                    let (loss, value) = (estimate.loss(), estimate.value());
+                    Shrunk { at: estimate.point.at, loss, value, convergence: estimate.convergence }
+                }
+            };
+            start = (index + 1 < strengths.len()).then(|| fit.at.clone());
+            visit(fit)?;
         }
         Ok(())
     }

@@ -276,7 +276,7 @@ pub(crate) fn report(
 
     let complete_limit = kind == Separation::Complete && solved.method == Method::Mle;
     totals.loss += if complete_limit { 0.0 } else { estimate.loss() };
-    totals.null_loss += statistics::null_loss(likelihood)?;
+    totals.null_loss += likelihood.null_loss()?;
     totals.parameters += likelihood.free_parameters();
     statistics::fill(summary, problem, totals.loss, totals.null_loss, Some(totals.parameters));
     if summary.family == Family::Binary {

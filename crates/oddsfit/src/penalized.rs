@@ -161,7 +161,7 @@ pub(crate) fn fit(
         }
         summary.terms.push(term);
     }
-    statistics::fill(summary, problem, fit.loss, statistics::null_loss(likelihood)?, None);
+    statistics::fill(summary, problem, fit.loss, likelihood.null_loss()?, None);
     summary.n_nonzero = Some(
         (0..predictor.estimates.len())
             .filter(|&at| slope(at).is_some() && predictor.estimates[at] != 0.0)

@@ -128,7 +128,8 @@ impl Shrinkage<'_> {
         settings: &Settings,
         keep: impl Fn(Shrunk, f64) -> T + Sync,
     ) -> Result<Vec<Vec<Held<T>>>> {
-        let run = |index: usize, base: &Likelihood| {
+        // The `pieces` of a path take its penalties in turn.
+        let run = |index: usize, (piece, pieces): (usize, usize), base: &Likelihood| -> Result<_> {
             let (Split { train, test }, mut results) = (split(index), Vec::new());
             let on = |weights| {
                 Likelihood::new(
@@ -140,7 +141,9 @@ impl Shrinkage<'_> {
             };
             let ((training, penalty), testing) = (self.on(&on(&train))?, on(&test));
             let (weight, trained) = (testing.data.total_weight(), training.data.total_weight());
-            training.shrink(&penalty, &penalties(trained), None, settings, &mut |fit| {
+            let own: Vec<f64> =
+                penalties(trained).into_iter().skip(piece).step_by(pieces).collect();
+            training.shrink(&penalty, &own, None, settings, &mut |fit| {
                 let [loss, right] = testing.assess(&fit.at)?;
                 results.push(Held {
                     mean_loss: loss / weight,
@@ -152,13 +155,31 @@ impl Shrinkage<'_> {
             })?;
             Ok(results)
         };
-        // Splits that would leave a thread idle at the end use all threads within their passes instead.
         let (serial, runtime) = (likelihood.serial(), likelihood.runtime.stage("cross-validating"));
-        let paired = splits - splits % runtime.threads();
-        runtime
-            .map(0..paired, |index| run(index, &serial))?
-            .into_iter()
-            .chain((paired..splits).map(|index| run(index, likelihood)))
+        let (threads, paired) = (runtime.threads(), splits - splits % runtime.threads());
+        // Splits that would leave threads idle at the end use them all within their passes. A sparse ridge
+        // may be solved row by row, on one thread, so its path is dealt out instead.
+        let dealt = if self.l1_ratio == 0.0 && likelihood.data.design.is_sparse() {
+            splits
+        } else {
+            paired
+        };
+        let tasks = (0..dealt).flat_map(|index| {
+            let pieces = if index < paired { 1 } else { threads };
+            (0..pieces).map(move |piece| (index, (piece, pieces)))
+        });
+        let mut found = runtime
+            .map(Vec::from_iter(tasks), |(index, piece)| run(index, piece, &serial))?
+            .into_iter();
+        let path = |index: usize| {
+            let pieces = found.by_ref().take(if index < paired { 1 } else { threads });
+            let mut pieces =
+                pieces.map(|piece| Ok(piece?.into_iter())).collect::<Result<Vec<_>>>()?;
+            Ok((0..pieces.len()).cycle().map_while(|piece| pieces[piece].next()).collect())
+        };
+        (0..dealt)
+            .map(path)
+            .chain((dealt..splits).map(|index| run(index, (0, 1), likelihood)))
             .collect()
     }
 

@@ -1,38 +1,7 @@
 //! How well a model fits, beside the intercept alone.
 
-use oddsfit_core::{Dataset, Likelihood, Settings};
-use oddsfit_kernels::Design;
-
-use crate::error::Result;
 use crate::problem::Problem;
 use crate::summary::{PseudoR2, Summary};
-
-/// The least loss of the model without slopes.
-pub(crate) fn null_loss(likelihood: &Likelihood) -> Result<f64> {
-    let bare = Design::new(likelihood.data.rows(), None, Vec::new(), None);
-    let columns: Vec<usize> =
-        likelihood.columns().iter().copied().filter(|&column| column == 0).collect();
-    let null = Likelihood::new(
-        Dataset {
-            design: if likelihood.data.elsewhere.is_some() {
-                likelihood.data.design
-            } else {
-                &bare
-            },
-            ..likelihood.data
-        },
-        likelihood.family,
-        &columns,
-        likelihood.runtime.clone(),
-    );
-    if likelihood.data.offset.is_none() {
-        return Ok(null.loss(&null.start())?);
-    }
-    Ok(null
-        .ridge(vec![0.0; null.data.design.width()], None, &Settings::default())?
-        .converged()?
-        .loss())
-}
 
 /// Fills in the likelihoods and, given the number of parameters, the criteria that count them.
 pub(crate) fn fill(

@@ -76,7 +76,7 @@ impl Default for Settings {
 /// How a fit ended.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Convergence {
-    /// The kind of step taken: `newton`, `lbfgs`, `newton+lbfgs`, `cd`, `gd` or `sgd`.
+    /// The kind of step taken: `newton`, `lbfgs`, `newton+lbfgs`, `cd`, `dual`, `gd` or `sgd`.
     pub solver: String,
     /// Passes over all rows.
     pub passes: usize,

@@ -9,11 +9,13 @@ use foldhash::HashMap;
 use oddsfit_kernels::{Decimals, Runtime};
 
 use super::records::{Cursor, OPEN_QUOTE};
+use super::tile::Tile;
 use super::{ReadOptions, Source};
 use crate::error::Result;
 use crate::number::{Decimal, leading_number, parse};
 
 const CHUNK_BYTES: usize = if cfg!(test) { 64 } else { 1 << 20 };
+const TILE_BYTES: usize = if cfg!(test) { 32 } else { 1 << 15 };
 
 /// How a column is read.
 #[derive(Clone, Copy, PartialEq)]
@@ -41,6 +43,31 @@ pub(super) struct Chunk<'a> {
     pub end: Cursor<'a>,
     /// What is wrong with the row at `end`.
     fault: Option<String>,
+}
+
+impl<'a> Part<'a> {
+    #[inline(always)]
+    fn take(&mut self, cell: Cow<'a, [u8]>, options: &ReadOptions) {
+        match self {
+            Self::Nothing => {}
+            Self::Numbers(numbers, decimal) => match plain_number(&cell, *decimal, options) {
+                Some(value) => numbers.push(value),
+                None => *self = Self::Nothing,
+            },
+            Self::Text(codes, known) => {
+                let next = known.len() as u32;
+                codes.push(*known.entry(cell).or_insert(next));
+            }
+        }
+    }
+}
+
+impl Chunk<'_> {
+    fn begin_row(&mut self, line: usize) {
+        if self.runs.last().is_none_or(|&(row, first)| first + self.rows - row != line) {
+            self.runs.push((self.rows, line));
+        }
+    }
 }
 
 /// Hands the chunks of `body` to `take` in order, a few at a time, each with the lines before it.
@@ -123,21 +150,36 @@ fn parse_chunk<'a>(
         fault: None,
     };
     // A listed spelling of missing may itself be a number, such as -999.
-    let direct = options.missing.is_none();
+    let direct = options.missing.is_none().then_some(decimals);
+    let (mut tile, mut tile_end) = (Tile::default(), 0);
     while cursor.at < stop {
+        if cursor.at >= tile_end {
+            let mut edge = Cursor {
+                at: cursor.at + TILE_BYTES.max(modes.len() * TILE_BYTES / 256),
+                delimiter: 0,
+                ..cursor
+            };
+            edge.skip_line();
+            tile_end = edge.at.min(stop);
+            if tile.find(cursor, tile_end, modes.len(), decimals) {
+                chunk.begin_row(cursor.lines);
+                for (column, part) in chunk.parts.iter_mut().enumerate() {
+                    read_column(&tile, cursor.text, column, part, direct, options);
+                }
+                (chunk.rows, cursor.lines, cursor.at) =
+                    (chunk.rows + tile.rows, cursor.lines + tile.rows, tile_end);
+                continue;
+            }
+        }
         // With one column, an empty line is a missing value, which keeps its place.
         if (modes.len() > 1 || cursor.text[cursor.at..].trim_ascii_start().is_empty())
             && cursor.skip_blank()
         {
             continue;
         }
-        let (row_start, line) = (cursor, cursor.lines);
-        if chunk.runs.last().is_none_or(|&(row, first)| first + chunk.rows - row != line) {
-            chunk.runs.push((chunk.rows, line));
-        }
-        if let Err(problem) =
-            parse_row(&mut cursor, &mut chunk.parts, direct.then_some(decimals), options)
-        {
+        let row_start = cursor;
+        chunk.begin_row(cursor.lines);
+        if let Err(problem) = parse_row(&mut cursor, &mut chunk.parts, direct, options) {
             (cursor, chunk.fault) = (row_start, Some(problem));
             break;
         }
@@ -145,6 +187,44 @@ fn parse_chunk<'a>(
     }
     chunk.end = cursor;
     chunk
+}
+
+#[inline(always)]
+fn read_column<'a>(
+    tile: &Tile,
+    text: &'a [u8],
+    column: usize,
+    part: &mut Part<'a>,
+    direct: Option<Decimals>,
+    options: &ReadOptions,
+) {
+    let mut row = 0;
+    while row < tile.rows && !matches!(part, Part::Nothing) {
+        if let (Part::Numbers(numbers, Some(Decimal::Point)), Some(decimals)) = (&mut *part, direct)
+        {
+            while row + 4 <= tile.rows
+                && let Some(values) = tile.four(text, row, column, decimals)
+            {
+                numbers.extend_from_slice(&values);
+                row += 4;
+            }
+        }
+        // Where four did not suit, the next four seldom do.
+        let rows = row..tile.rows.min(row + 16);
+        row = rows.end;
+        for row in rows {
+            let (start, length) = tile.cell(row, column);
+            if let (Part::Numbers(numbers, Some(Decimal::Point)), Some(decimals)) =
+                (&mut *part, direct)
+                && let Some((value, _)) =
+                    leading_number(&text[start..], decimals).filter(|number| number.1 == length)
+            {
+                numbers.push(value);
+            } else {
+                part.take(text[start..start + length].trim_ascii().into(), options);
+            }
+        }
+    }
 }
 
 #[inline(always)]
@@ -160,29 +240,11 @@ fn parse_row<'a>(
             "it has {cells} cells, but the header has {width}; quote cells that hold the delimiter, remove lines that are not rows, or set `--delimiter` or `--skip`"
         )
     };
-    let mut column = 0;
-    while column < width {
+    for (column, part) in parts.iter_mut().enumerate() {
         if !more {
             return Err(uneven(column));
         }
-        // A run of plain numbers needs nothing of the cursor but its place.
-        let (text, delimiter, mut at) = (cursor.text, cursor.delimiter, cursor.at);
-        for part in parts[column..width - 1].iter_mut() {
-            let (Part::Numbers(numbers, Some(Decimal::Point)), Some(decimals)) = (part, direct)
-            else {
-                break;
-            };
-            let number = leading_number(&text[at.min(text.len())..], decimals);
-            let Some((value, length)) =
-                number.filter(|number| text.get(at + number.1) == Some(&delimiter))
-            else {
-                break;
-            };
-            numbers.push(value);
-            (at, column) = (at + length + 1, column + 1);
-        }
-        let part = &mut parts[column];
-        (cursor.at, column) = (at, column + 1);
+        let (text, at) = (cursor.text, cursor.at);
         if let (Part::Numbers(numbers, Some(Decimal::Point)), Some(decimals)) = (&mut *part, direct)
             && let Some((value, length)) = leading_number(&text[at.min(text.len())..], decimals)
             && cursor.ends_at(cursor.at + length)
@@ -193,17 +255,7 @@ fn parse_row<'a>(
         }
         let cell;
         (cell, more) = cursor.cell()?;
-        match part {
-            Part::Nothing => {}
-            Part::Numbers(numbers, decimal) => match plain_number(&cell, *decimal, options) {
-                Some(value) => numbers.push(value),
-                None => *part = Part::Nothing,
-            },
-            Part::Text(codes, known) => {
-                let next = known.len() as u32;
-                codes.push(*known.entry(cell).or_insert(next));
-            }
-        }
+        part.take(cell, options);
     }
     let mut cells = width;
     while more {

@@ -11,6 +11,7 @@ mod libsvm;
 mod records;
 mod source;
 mod text;
+mod tile;
 mod typing;
 #[cfg(feature = "xlsx")]
 mod workbook;

@@ -123,8 +123,12 @@ impl Spec {
                     .map_err(|source| Error::io("the workers", source))?,
             )
         };
-        let mut fit = self.drive(&ask, ROUND_TRIP, &self.runtime()).map_err(|error| match error.to_string() {
-            message if message.contains("(position ") => Error::Data(format!("{message}. Rows are counted within each partition")),
+        let mut fit = self.drive(&ask, ROUND_TRIP, &self.runtime()).map_err(|error| match error
+            .to_string()
+        {
+            message if message.contains("(position ") => {
+                Error::Data(format!("{message}. Rows are counted within each partition"))
+            }
             _ => error,
         })?;
         // Partitions do not know how many rows come before theirs.
