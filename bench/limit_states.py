@@ -13,7 +13,7 @@ def turned(u: np.ndarray) -> np.ndarray:
 
 
 def paraboloid(size: int, distance: float, bend: float) -> tuple:
-    """Fails beyond a surface that bends away from the origin, or with a negative `bend` round it."""
+    """Fails beyond a surface that bends away from the origin, or round it if `bend` < 0."""
 
     def fails(u: np.ndarray) -> np.ndarray:
         u = turned(u)

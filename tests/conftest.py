@@ -2,11 +2,14 @@
 
 import os
 import shutil
+import sqlite3
 import subprocess
 import tempfile
 from pathlib import Path
 
+import duckdb
 import pytest
+from engines import in_onnx, in_sql
 from support import needs
 
 
@@ -44,3 +47,15 @@ def browser():
     program = needs(shutil.which("chromium") or shutil.which("google-chrome"), "Chromium")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture(params=["sqlite", "duckdb", "postgres", "onnx"])
+def engine(request):
+    dialect = request.param
+    if dialect == "onnx":
+        return in_onnx
+    if dialect == "postgres":
+        connection, mark = request.getfixturevalue("postgres"), "%s"
+    else:
+        connection, mark = {"sqlite": sqlite3, "duckdb": duckdb}[dialect].connect(":memory:"), "?"
+    return lambda fit, frame: in_sql(connection, mark, fit, dialect, frame)

@@ -92,14 +92,14 @@ def spark(tmp_path_factory):
 
 
 @pytest.fixture(params=["dask", "spark"])
-def engine(request):
+def cluster(request):
     return request.getfixturevalue(request.param)
 
 
-def assert_as_here(engine, formula, options):
+def assert_as_here(cluster, formula, options):
     want = oddsfit.fit(formula, FRAME, **options).to_dict()
     want.pop("separated_rows", None)
-    assert_same_result(oddsfit.fit(formula, engine.frame, **options).to_dict(), want)
+    assert_same_result(oddsfit.fit(formula, cluster.frame, **options).to_dict(), want)
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -136,9 +136,9 @@ def meddle(monkeypatch, action):
     return asked
 
 
-def test_a_worker_may_die_in_mid_fit(engine, monkeypatch):
-    asked = meddle(monkeypatch, engine.kill_a_worker)
-    assert_as_here(engine, "y ~ a + b + g", {"method": "mle", "weights": "w", "penalty": 0.01})
+def test_a_worker_may_die_in_mid_fit(cluster, monkeypatch):
+    asked = meddle(monkeypatch, cluster.kill_a_worker)
+    assert_as_here(cluster, "y ~ a + b + g", {"method": "mle", "weights": "w", "penalty": 0.01})
     assert len(asked) > 4
 
 
@@ -157,20 +157,20 @@ def test_spark_fetches_rows_again_whose_file_is_not_at_hand(spark, monkeypatch, 
     assert set(files()) <= before
 
 
-def test_predictions_are_a_distributed_frame(engine):
+def test_predictions_are_a_distributed_frame(cluster):
     fit = oddsfit.fit("y ~ a + b + ward", FRAME, penalty=0.01)
-    frame = fit.predict(engine.frame)
-    assert type(frame) is type(engine.frame)
-    found = engine.collect(frame)
+    frame = fit.predict(cluster.frame)
+    assert type(frame) is type(cluster.frame)
+    found = cluster.collect(frame)
     assert_allclose(found.probability.astype(float), fit.predict(FRAME), rtol=1e-12)
     assert list(found.label.dropna()) == [label for label in fit.classify(FRAME) if label]
     assert np.array_equal(found.a, FRAME.a)
 
 
-def test_errors_name_their_cause(engine):
+def test_errors_name_their_cause(cluster):
     with pytest.raises(oddsfit.OddsfitError, match="`cluster=` needs all rows on one machine"):
-        oddsfit.fit("y ~ a", engine.frame, cluster="set")
+        oddsfit.fit("y ~ a", cluster.frame, cluster="set")
     with pytest.raises(oddsfit.OddsfitError, match=r"no column `wart`.*`ward`"):
-        oddsfit.fit("y ~ wart", engine.frame)
+        oddsfit.fit("y ~ wart", cluster.frame)
     with pytest.raises(oddsfit.OddsfitError, match=r"`log\(a\)` is `NaN`.*within each partition"):
-        oddsfit.fit("y ~ log(a)", engine.frame)
+        oddsfit.fit("y ~ log(a)", cluster.frame)

@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from oddsfit._failure import FailureStudy, failure_probability, next_to_label
 from oddsfit._fit import Fit, fit
 from oddsfit._model import Model, load
 from oddsfit._native import OddsfitError, __version__
@@ -10,6 +11,7 @@ from oddsfit._online import Online, learn
 from oddsfit._path import Path, path
 from oddsfit._report import Plot, Report
 from oddsfit._results import OddsfitWarning, Result, SeparationWarning
+from oddsfit._scorecard import Scorecard, scorecard
 from oddsfit._scores import Recalibration, auc, evaluate, recalibrate
 
 if TYPE_CHECKING:
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "FTRLClassifier",
+    "FailureStudy",
     "Fit",
     "LogisticRegression",
     "LogisticRegressionCV",
@@ -31,15 +34,19 @@ __all__ = [
     "Recalibration",
     "Report",
     "Result",
+    "Scorecard",
     "SeparationWarning",
     "__version__",
     "auc",
     "evaluate",
+    "failure_probability",
     "fit",
     "learn",
     "load",
+    "next_to_label",
     "path",
     "recalibrate",
+    "scorecard",
 ]
 
 # Importing scikit-learn takes most of a second, so it waits until an estimator is asked for.

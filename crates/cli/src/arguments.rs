@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser};
 
 use crate::fit_options::FitOptions;
-use crate::options::{Judging, Learning, Measures, Query, Reading, Rule};
+use crate::options::{Card, Judging, Learning, Measures, Query, Reading, Rule};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -68,6 +68,48 @@ pub(crate) enum Command {
         format: Format,
         #[command(flatten)]
         reading: Reading,
+    },
+    /// Bin each variable, and give each bin whole points
+    #[command(
+        after_help = "Example:\n  oddsfit scorecard loans.csv \"bad ~ . - id\" --special income=-1 --cuts age=25,40 -o card.json"
+    )]
+    Scorecard {
+        /// A table with a header, or - for standard input
+        data: PathBuf,
+        #[command(flatten)]
+        card: Card,
+        /// Save the scorecard to this file
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
+        /// Write an HTML report to this file
+        #[arg(long, value_name = "FILE")]
+        report: Option<PathBuf>,
+        /// Print the points as CSV
+        #[arg(long, conflicts_with = "json")]
+        csv: bool,
+        #[command(flatten)]
+        format: Format,
+        #[command(flatten)]
+        reading: Reading,
+    },
+    /// Measure how far a scorecard's population has moved between two tables
+    #[command(after_help = "Example:\n  oddsfit stability card.json last-year.csv this-month.csv")]
+    Stability {
+        #[command(flatten)]
+        applied: Applied,
+        /// The later table
+        new: PathBuf,
+    },
+    /// Print the rows that a model is least sure of, which are the best to label next
+    #[command(
+        after_help = "Example:\n  oddsfit next-to-label model.json unlabelled.csv --count 20"
+    )]
+    NextToLabel {
+        #[command(flatten)]
+        applied: Applied,
+        /// The number of rows
+        #[arg(long, default_value_t = 10)]
+        count: usize,
     },
     /// Print a saved model's table again, without the data
     #[command(after_help = "Example:\n  oddsfit summary model.json")]

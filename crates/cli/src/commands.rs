@@ -4,13 +4,13 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use oddsfit::{
-    Error, Family, Judge, Learn, Model, Online, Query, Recalibration, Result, Runtime, Saved,
-    Source, Spec, Table,
+    CardSpec, Error, Family, Judge, Learn, Model, Online, Query, Recalibration, Result, Runtime,
+    Saved, Source, Spec, Table,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::arguments::{Applied, Command};
+use crate::arguments::{Applied, Command, TableFormat};
 use crate::options::Reading;
 use crate::output::{as_json, check_outputs, deliver, emit, show, show_model, write_json};
 use crate::progress::Bar;
@@ -105,6 +105,41 @@ pub(crate) fn run(command: Command) -> Result<()> {
             let checkpoint = output.as_deref().filter(|_| piped.is_none());
             model.learn(&source(&data, &reading)?, checkpoint, &|line| bar.note(line), &runtime)?;
             deliver(bar, piped, format, &Saved::Online(model.into()))
+        }
+        Command::Scorecard { data, card, output, report, csv, format, reading } => {
+            check_outputs(&[&output, &report], &[&data])?;
+            let spec: CardSpec = translated(&card)?;
+            let table = source(&data, &reading)?.read(&spec.needs()?, runtime)?;
+            let card = spec.fit(&table, runtime)?;
+            report.iter().try_for_each(|path| card.report(Some(&table), runtime)?.save(path))?;
+            deliver(
+                bar,
+                output.as_ref(),
+                TableFormat { csv, ..format.into() },
+                &Saved::Scorecard(card.into()),
+            )
+        }
+        Command::Stability { applied, new } => {
+            let saved = load(&applied.model)?;
+            let card = saved.scorecard()?;
+            let read = |path: &Path| {
+                card.population(
+                    &card.read(&source(path, &applied.reading)?, &card.needs(), runtime)?,
+                    runtime,
+                )
+            };
+            show(bar, applied.format, &card.stability(&read(&applied.data)?, &read(&new)?))
+        }
+        Command::NextToLabel { applied, count } => {
+            let saved = load(&applied.model)?;
+            let table = saved.model().read(&applied.source()?, &saved.model().needs(), runtime)?;
+            let rows = saved.model().predict_with(&table, false, runtime)?.next_to_label(count);
+            let numbers = Vec::from_iter(rows.iter().map(|row| row + 1));
+            emit(bar, None, |out| match applied.format.json {
+                true => write_json(out, &numbers),
+                false => writeln!(out, "row")
+                    .and_then(|()| numbers.iter().try_for_each(|row| writeln!(out, "{row}"))),
+            })
         }
         Command::Summary { model, format } => show_model(bar, format, &load(&model)?),
         Command::Predict { applied, interval, keep, output } => {

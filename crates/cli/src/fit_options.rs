@@ -7,12 +7,12 @@ use clap::Args;
 use oddsfit::{Memory, Penalty, Unit};
 use serde::{Serialize, Serializer};
 
-fn assignment<T: FromStr<Err: ToString>>(text: &str) -> Result<(String, T), String> {
+pub(crate) fn assignment<T: FromStr<Err: ToString>>(text: &str) -> Result<(String, T), String> {
     let (term, value) = text.rsplit_once('=').ok_or("write TERM=VALUE")?;
     Ok((term.trim().into(), value.trim().parse().map_err(|error: T::Err| error.to_string())?))
 }
 
-fn as_map<S: Serializer, T: Serialize>(
+pub(crate) fn as_map<S: Serializer, T: Serialize>(
     pairs: &Option<Vec<(String, T)>>,
     serializer: S,
 ) -> Result<S::Ok, S::Error> {

@@ -3,7 +3,13 @@
 use clap::Args;
 use serde::Serialize;
 
-use crate::fit_options::finite;
+use crate::fit_options::{as_map, assignment, finite};
+
+/// `NAME=A,B,C`, with each value read by `read`.
+fn listed<T>(text: &str, read: fn(&str) -> Result<T, String>) -> Result<(String, Vec<T>), String> {
+    let (name, values) = assignment::<String>(text)?;
+    Ok((name, values.split(',').map(|value| read(value.trim())).collect::<Result<_, _>>()?))
+}
 
 #[derive(Args, Serialize)]
 pub(crate) struct Reading {
@@ -116,4 +122,45 @@ pub(crate) struct Learning {
     /// Write a checkpoint after so many examples [default: each minute]
     #[arg(long, value_name = "COUNT")]
     checkpoint_every: Option<u64>,
+}
+
+#[derive(Args, Serialize)]
+pub(crate) struct Card {
+    /// Such as "bad ~ . - id"
+    formula: String,
+    /// The label that costs points [default: true or yes, the larger number, else the rarer]
+    #[arg(long, value_name = "LABEL", allow_negative_numbers = true)]
+    positive: Option<String>,
+    /// Frequencies: a weight of 3 is three rows
+    #[arg(long, value_name = "COLUMN")]
+    weights: Option<String>,
+    /// The least share of all rows in an ordinary bin [default: 0.05]
+    #[arg(long, help_heading = "Bins", value_name = "SHARE", value_parser = finite)]
+    min_bin_size: Option<f64>,
+    /// Whether a number's bins must rise or fall throughout [default: true]
+    #[arg(long, help_heading = "Bins")]
+    monotone: Option<bool>,
+    /// Values that get bins of their own, as in income=-1,999; repeat for more
+    #[arg(long, help_heading = "Bins", value_name = "VARIABLE=VALUES", value_parser = |text: &str| listed(text, |value| Ok(value.to_owned())))]
+    #[serde(serialize_with = "as_map")]
+    special: Option<Vec<(String, Vec<String>)>>,
+    /// Cut points to use, as in age=25,40,60; each begins a bin; repeat for more
+    #[arg(long, help_heading = "Bins", value_name = "VARIABLE=CUTS", value_parser = |text: &str| listed(text, finite))]
+    #[serde(serialize_with = "as_map")]
+    cuts: Option<Vec<(String, Vec<f64>)>>,
+    /// The score at the base odds [default: 600]
+    #[arg(long, help_heading = "Points", value_name = "POINTS", value_parser = finite, allow_negative_numbers = true)]
+    base_score: Option<f64>,
+    /// The odds against the positive label at that score [default: 50]
+    #[arg(long, help_heading = "Points", value_name = "ODDS", value_parser = finite)]
+    base_odds: Option<f64>,
+    /// The points that double the odds [default: 20]
+    #[arg(long, help_heading = "Points", value_name = "POINTS", value_parser = finite)]
+    pdo: Option<f64>,
+    /// The number of reasons that predict gives each row [default: 3]
+    #[arg(long, help_heading = "Points", value_name = "COUNT")]
+    reasons: Option<usize>,
+    /// The least probability that is labelled positive [default: 0.5]
+    #[arg(long, help_heading = "Points", value_name = "PROBABILITY", value_parser = finite)]
+    threshold: Option<f64>,
 }

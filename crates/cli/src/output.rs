@@ -75,7 +75,7 @@ pub(crate) fn show(bar: &Bar, format: Format, result: &(impl Display + Serialize
 
 pub(crate) fn show_model(bar: &Bar, format: TableFormat, model: &Saved) -> Result<()> {
     let text = match format {
-        TableFormat { csv: true, .. } => model.fit()?.summary().to_csv(),
+        TableFormat { csv: true, .. } => model.to_csv()?,
         TableFormat { markdown: true, .. } => model.fit()?.summary().to_markdown(),
         TableFormat { plain, .. } => return show(bar, plain, model),
     };

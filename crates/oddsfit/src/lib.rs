@@ -19,6 +19,7 @@
 //! # Ok::<(), oddsfit::Error>(())
 //! ```
 
+mod active;
 mod annotate;
 pub mod arrays;
 mod choice;
@@ -30,6 +31,7 @@ mod error;
 mod evaluation;
 mod export;
 mod facts;
+mod failure;
 mod fitting;
 mod model;
 mod online;
@@ -46,6 +48,7 @@ mod render;
 mod report;
 mod response;
 mod saved;
+mod scorecard;
 mod scoring;
 mod selection;
 mod shrinkage;
@@ -68,6 +71,7 @@ pub use evaluation::{
     BinaryMeasures, ClassMeasures, Evaluation, HosmerLemeshow, Judge, Rows, SeveralMeasures, auc,
 };
 pub use export::{Dialect, Export, Query};
+pub use failure::{FailureEstimate, FailureStatus, FailureStudy, Input};
 pub use model::{Fit, Model};
 pub use oddsfit_core::ftrl::{Rates, Slot};
 pub use oddsfit_core::metrics::{Confusion, Decile, Discrimination, Group};
@@ -87,6 +91,9 @@ pub use predictions::Predictions;
 pub use recalibration::{Recalibration, Scaling};
 pub use report::{Plot, Report};
 pub use saved::{Saved, write_atomically};
+pub use scorecard::{
+    Bin, CardSpec, Characteristic, Holds, Population, Scorecard, Shift, Stability,
+};
 pub use spec::Spec;
 pub use summary::{
     CrossValidation, Dropped, ExactTest, Inferred, Interval, PseudoR2, Separation, Summary, Term,

@@ -9,6 +9,7 @@ use crate::error::{Error, Result};
 use crate::model::{Fit, Model};
 use crate::online::Online;
 use crate::recalibration::Recalibration;
+use crate::scorecard::Scorecard;
 
 const FORMAT: &str = "oddsfit-model";
 const VERSION: u64 = 2;
@@ -23,6 +24,8 @@ pub enum Saved {
     Recalibration(Recalibration),
     /// A model of hashed features, which can go on learning.
     Online(Box<Online>),
+    /// A scorecard.
+    Scorecard(Box<Scorecard>),
 }
 
 #[derive(Deserialize)]
@@ -53,13 +56,36 @@ fn damaged(cause: &dyn std::fmt::Display) -> Error {
     ))
 }
 
-fn check_version(version: u64, known: u64) -> Result<()> {
-    let newer = || {
-        format!(
-            "this model has format version {version}, but this oddsfit reads up to version {known}; upgrade oddsfit"
-        )
-    };
-    if version > known { Err(Error::ModelFile(newer())) } else { Ok(()) }
+fn wrong_kind(kind: &str, wanted: &str) -> Error {
+    Error::ModelFile(format!(
+        "this file's kind is `{kind}`, and {wanted} is needed; give another file, or upgrade oddsfit if that kind is new"
+    ))
+}
+
+/// What a file of a known format and version holds.
+fn kind_of(text: &str) -> Result<String> {
+    let Header { format, version, kind } = parsed(text, |_| true)?;
+    match version {
+        _ if format != FORMAT => Err(damaged(&format!("its format is `{format}`"))),
+        ..=VERSION => Ok(kind.unwrap_or("fit".into())),
+        _ => Err(Error::ModelFile(format!(
+            "this model has format version {version}, but this oddsfit reads up to version {VERSION}; upgrade oddsfit"
+        ))),
+    }
+}
+
+/// The contents of a file that must be of one `kind`.
+pub(crate) fn parsed_as<T: DeserializeOwned>(
+    kind: &str,
+    text: &str,
+    is_consistent: impl Fn(&T) -> bool,
+) -> Result<T> {
+    let found = kind_of(text)?;
+    if found == kind {
+        parsed(text, is_consistent)
+    } else {
+        Err(wrong_kind(&found, &format!("a `{kind}`")))
+    }
 }
 
 fn parsed<T: DeserializeOwned>(text: &str, is_consistent: impl Fn(&T) -> bool) -> Result<T> {
@@ -74,16 +100,12 @@ impl Saved {
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let text = String::from_utf8_lossy(bytes);
         let text = text.trim_start_matches('\u{feff}');
-        let header: Header = parsed(text, |_| true)?;
-        if header.format != FORMAT {
-            return Err(damaged(&format!("its format is `{}`", header.format)));
-        }
-        check_version(header.version, VERSION)?;
-        Ok(match header.kind.as_deref().unwrap_or("fit") {
+        Ok(match kind_of(text)?.as_str() {
             "fit" => Self::Fit(parsed(text, Fit::is_consistent)?.into()),
             "recalibration" => Self::Recalibration(parsed(text, Recalibration::is_consistent)?),
             "online" => Self::Online(parsed(text, Online::is_consistent)?.into()),
-            other => return Err(damaged(&format!("its kind is `{other}`"))),
+            "scorecard" => Self::Scorecard(parsed(text, Scorecard::is_consistent)?.into()),
+            other => return Err(wrong_kind(other, "a model")),
         })
     }
 
@@ -93,6 +115,7 @@ impl Saved {
             Self::Fit(fit) => fit.to_json(),
             Self::Recalibration(recalibration) => file_text(self.kind(), recalibration),
             Self::Online(online) => file_text(self.kind(), online),
+            Self::Scorecard(card) => file_text(self.kind(), card),
         }
         .into_bytes()
     }
@@ -116,6 +139,7 @@ impl Saved {
             Self::Fit(fit) => &**fit,
             Self::Recalibration(recalibration) => recalibration,
             Self::Online(online) => &**online,
+            Self::Scorecard(card) => &**card,
         }
     }
 
@@ -132,6 +156,16 @@ impl Saved {
         if let Self::Online(online) = self { Ok(*online) } else { Err(self.not_from("learn")) }
     }
 
+    /// The scorecard, or an error that says what it is instead.
+    pub fn scorecard(&self) -> Result<&Scorecard> {
+        if let Self::Scorecard(card) = self { Ok(card) } else { Err(self.not_from("scorecard")) }
+    }
+
+    /// A fit's coefficients or a scorecard's points, as CSV.
+    pub fn to_csv(&self) -> Result<String> {
+        self.scorecard().map(Scorecard::to_csv).or_else(|_| Ok(self.fit()?.summary().to_csv()))
+    }
+
     fn not_from(&self, command: &str) -> Error {
         Error::Usage(format!(
             "this needs a model from `{command}`, and the kind of this one is `{}`",
@@ -145,6 +179,7 @@ impl Saved {
             Self::Fit(_) => "fit",
             Self::Recalibration(_) => "recalibration",
             Self::Online(_) => "online",
+            Self::Scorecard(_) => "scorecard",
         }
     }
 }
@@ -159,6 +194,7 @@ impl Serialize for Saved {
             Self::Fit(fit) => fit.summary().serialize(serializer),
             Self::Recalibration(recalibration) => recalibration.serialize(serializer),
             Self::Online(online) => online.standing().serialize(serializer),
+            Self::Scorecard(card) => card.serialize(serializer),
         }
     }
 }
@@ -169,6 +205,7 @@ impl std::fmt::Display for Saved {
             Self::Fit(fit) => fit.fmt(out),
             Self::Recalibration(recalibration) => recalibration.fmt(out),
             Self::Online(online) => online.fmt(out),
+            Self::Scorecard(card) => card.fmt(out),
         }
     }
 }

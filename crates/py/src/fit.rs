@@ -1,7 +1,7 @@
 //! What starts from a formula and a table.
 
 use numpy::PyReadonlyArray1;
-use oddsfit::{Fit, Judge, Recalibration, Runtime, Saved, Spec, Table};
+use oddsfit::{CardSpec, Fit, Judge, Recalibration, Runtime, Saved, Spec, Table};
 use pyo3::prelude::*;
 
 use crate::call::{both_ways, detached, json, options, raised};
@@ -35,6 +35,20 @@ pub(crate) fn fit(
             None => spec.fit_libsvm_on(&source, runtime)?,
         };
         finish(fit, table.as_ref(), runtime)
+    })
+}
+
+#[pyfunction]
+pub(crate) fn scorecard(
+    data: &Bound<PyAny>,
+    spec: &str,
+    report: bool,
+) -> PyResult<(Model, Option<Report>)> {
+    let spec: CardSpec = options(spec)?;
+    with_table(data, &spec.needs().map_err(raised)?, read, None, |table, runtime| {
+        let card = spec.fit(table, runtime)?;
+        let report = report.then(|| card.report(Some(table), runtime)).transpose()?;
+        Ok((Model(Saved::Scorecard(card.into())), report.map(Report)))
     })
 }
 

@@ -3,6 +3,7 @@
 mod arrays;
 mod call;
 mod cluster;
+mod failure;
 mod fit;
 mod matrix;
 mod model;
@@ -29,6 +30,9 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(fit::auc, module)?)?;
     module.add_function(wrap_pyfunction!(online::learn, module)?)?;
     module.add_function(wrap_pyfunction!(online::learn_matrix, module)?)?;
+    module.add_function(wrap_pyfunction!(fit::scorecard, module)?)?;
+    module.add_function(wrap_pyfunction!(failure::next_to_label, module)?)?;
+    module.add_class::<failure::Study>()?;
     module.add_class::<cluster::Job>()?;
     module.add_class::<cluster::Partition>()?;
     module.add_function(wrap_pyfunction!(cluster::merge_replies, module)?)?;

@@ -171,6 +171,18 @@ impl Model {
         self.0.fit().is_ok_and(|fit| fit.summary().family == oddsfit::Family::Conditional)
     }
 
+    fn next_to_label(&self, data: &Bound<PyAny>, count: usize) -> PyResult<Vec<usize>> {
+        Ok(self.predictions(data, false)?.next_to_label(count))
+    }
+
+    fn stability(&self, old: &Bound<PyAny>, new: &Bound<PyAny>) -> PyResult<(String, String)> {
+        let (card, needs) = (self.0.scorecard().map_err(raised)?, || Ok(self.0.model().needs()));
+        let old = self.on(old, needs(), |table, runtime| card.population(table, runtime))?;
+        self.on(new, needs(), |table, runtime| {
+            Ok(both_ways(&card.stability(&old, &card.population(table, runtime)?)))
+        })
+    }
+
     fn classify(&self, data: &Bound<PyAny>) -> PyResult<Vec<Option<String>>> {
         let found = self.predictions(data, false)?;
         Ok((0..found.rows()).map(|row| found.label(row).map(String::from)).collect())
@@ -206,11 +218,10 @@ impl Model {
 
     /// The table as `"html"`, `"csv"` or `"markdown"`.
     fn table(&self, form: &str) -> PyResult<String> {
-        let summary = self.fit()?.summary();
         Ok(match form {
-            "csv" => summary.to_csv(),
-            "markdown" => summary.to_markdown(),
-            _ => summary.to_html(),
+            "csv" => self.0.to_csv().map_err(raised)?,
+            "markdown" => self.fit()?.summary().to_markdown(),
+            _ => self.fit()?.summary().to_html(),
         })
     }
 

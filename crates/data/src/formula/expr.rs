@@ -50,7 +50,7 @@ impl Expr {
     }
 
     /// The function and the argument of a call that has just one.
-    pub(crate) fn as_call(&self) -> Option<(&str, &Self)> {
+    pub fn as_call(&self) -> Option<(&str, &Self)> {
         let Self::Call(function, arguments) = self else { return None };
         if let [(None, inner)] = &arguments[..] { Some((function, inner)) } else { None }
     }

@@ -164,6 +164,6 @@ impl Fit {
 impl Saved {
     /// The model in a form that can be written as SQL or ONNX.
     pub fn export(&self) -> Result<Export> {
-        self.fit()?.export()
+        self.scorecard().map_or_else(|_| self.fit()?.export(), crate::Scorecard::export)
     }
 }

@@ -13,7 +13,7 @@ pub(crate) enum Part {
     Table(usize, Vec<Vec<String>>),
 }
 
-pub(super) struct Page(pub Vec<Part>);
+pub(crate) struct Page(pub Vec<Part>);
 
 /// Users' text with nothing in it that a terminal would obey.
 fn inert(text: &str) -> String {

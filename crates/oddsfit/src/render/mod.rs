@@ -9,7 +9,7 @@ mod terms;
 
 pub(crate) use analyses::table;
 pub(crate) use fit::{family_name, method_name, remarks, test_tables, titled};
-pub(crate) use grid::{Part, escaped, marked_up};
+pub(crate) use grid::{Page, Part, escaped, marked_up};
 pub(crate) use sheet::Sheet;
 
 use crate::summary::Interval;

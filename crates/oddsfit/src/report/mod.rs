@@ -156,6 +156,7 @@ impl Fit {
 impl crate::Saved {
     /// The report of a model of any kind that has one.
     pub fn report(&self, table: Option<&Table>, runtime: &Runtime) -> Result<Report> {
-        self.fit()?.report(table, runtime)
+        self.scorecard()
+            .map_or_else(|_| self.fit()?.report(table, runtime), |card| card.report(table, runtime))
     }
 }

@@ -1,0 +1,289 @@
+//! Supervised bins: fine ones first, and then the best way to merge neighbours.
+
+use oddsfit_data::{Error as TableError, Expr, Frame, Labels, Table, Value};
+
+use super::CardSpec;
+use super::variable::{Bin, Characteristic, Holds, NOWHERE, rows_with};
+use crate::error::Result;
+
+/// The fine bins of a number.
+const FINE_BINS: usize = 40;
+/// The most values that their cut points are drawn from.
+const MOST_VALUES: usize = 50_000;
+/// A level with less than this share of the least bin's rows is pooled with the others like it.
+const RARE: f64 = 0.2;
+/// The most fine bins of a factor.
+const MOST_LEVELS: f64 = 200.0;
+/// The log-likelihood that one more bin must gain.
+const PRICE: f64 = 0.5;
+
+/// Each row's weight, which is 0 if it has no outcome, and that weight if it is an event.
+pub(super) struct Outcomes {
+    pub weights: Vec<f64>,
+    pub events: Vec<f64>,
+    pub totals: [f64; 2],
+}
+
+/// The number with the fewest digits that is above `low` and at most `high`.
+fn roundest(low: f64, high: f64) -> f64 {
+    let rounded =
+        |digits: usize| [high, low / 2.0 + high / 2.0].map(|value| format!("{value:.digits$e}").parse().unwrap_or(high));
+    std::iter::once(0.0)
+        .chain((0..17).flat_map(rounded))
+        .find(|&cut| low < cut && cut <= high)
+        .unwrap_or(high)
+}
+
+/// Cuts that part weighted `values` into runs of about equal weight.
+fn quantile_cuts(mut values: Vec<(f64, f64)>) -> Vec<f64> {
+    values.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+    let runs = values
+        .chunk_by(|a, b| a.0 == b.0)
+        .map(|run| (run[0].0, run.iter().map(|value| value.1).sum::<f64>()));
+    let (runs, share) =
+        (Vec::from_iter(runs), values.iter().map(|value| value.1).sum::<f64>() / FINE_BINS as f64);
+    let (mut cuts, mut held) = (Vec::new(), 0.0);
+    for pair in runs.windows(2) {
+        held += pair[0].1;
+        if runs.len() <= FINE_BINS || held + pair[1].1 / 2.0 >= share {
+            cuts.push(roundest(pair[0].0, pair[1].0));
+            held = 0.0;
+        }
+    }
+    cuts
+}
+
+/// The ends of the runs of `fine` bins that are likeliest, among those of at least the `least` weight
+/// whose shares of events go in one `direction`, or in any if that is 0. Also their worth.
+fn best_runs(fine: &[Bin], least: f64, direction: f64) -> (f64, Vec<usize>) {
+    let mut totals = vec![[0.0; 2]];
+    fine.iter().for_each(|bin| {
+        totals.push([totals[totals.len() - 1][0] + bin.n, totals[totals.len() - 1][1] + bin.events])
+    });
+    let size = |start: usize, end: usize| totals[end][0] - totals[start][0];
+    let rate = |start: usize, end: usize| (totals[end][1] - totals[start][1]) / size(start, end);
+    // For a last run from `start` to `end`: the best worth, and where the run before it starts.
+    let mut best = vec![vec![(f64::NEG_INFINITY, 0); fine.len() + 1]; fine.len()];
+    for end in 1..=fine.len() {
+        for start in (0..end).filter(|&start| {
+            size(start, end) >= least.min(size(0, fine.len())).max(f64::MIN_POSITIVE)
+        }) {
+            let own = rate(start, end);
+            let worth = [own, 1.0 - own]
+                .iter()
+                .filter(|&&share| share > 0.0)
+                .map(|share| share * share.ln())
+                .sum::<f64>()
+                * size(start, end)
+                - PRICE;
+            let earlier = (0..start)
+                .filter(|&before| direction * (own - rate(before, start)) >= 0.0)
+                .map(|before| (best[before][start].0, before));
+            let earlier = earlier
+                .max_by(|a, b| a.0.total_cmp(&b.0))
+                .unwrap_or((if start == 0 { 0.0 } else { f64::NEG_INFINITY }, 0));
+            best[start][end] = (earlier.0 + worth, earlier.1);
+        }
+    }
+    let mut ends = vec![fine.len()];
+    let mut start = (0..fine.len())
+        .rev()
+        .max_by(|&a, &b| best[a][fine.len()].0.total_cmp(&best[b][fine.len()].0))
+        .unwrap_or(0);
+    let worth = best[start][fine.len()].0;
+    while start > 0 {
+        ends.insert(0, start);
+        start = best[start][ends[1]].1;
+    }
+    (worth, ends)
+}
+
+fn merged(run: &[Bin]) -> Bin {
+    let holds = match (&run[0].holds, &run[run.len() - 1].holds) {
+        (Holds::Range(low, _), Holds::Range(_, high)) => Holds::Range(*low, *high),
+        _ => {
+            let mut levels = Vec::from_iter(run.iter().flat_map(|bin| {
+                if let Holds::Levels(levels) = &bin.holds { levels.clone() } else { Vec::new() }
+            }));
+            levels.sort();
+            Holds::Levels(levels)
+        }
+    };
+    Bin {
+        n: run.iter().map(|bin| bin.n).sum(),
+        events: run.iter().map(|bin| bin.events).sum(),
+        ..Bin::empty(holds)
+    }
+}
+
+/// What the user said of one variable.
+pub(super) struct Wishes<'a> {
+    pub special: &'a [String],
+    pub cuts: Option<&'a [f64]>,
+}
+
+/// A variable's ordinary fine bins, and its special ones.
+fn of_numbers(
+    name: &str,
+    values: &[f64],
+    frame: &Frame,
+    wishes: &Wishes,
+    outcomes: &Outcomes,
+) -> Result<[Vec<Holds>; 2]> {
+    let number = |text: &String| {
+        text.parse().ok().filter(|value: &f64| value.is_finite()).ok_or_else(|| TableError::column(name, format!("is numbers, so `{text}` cannot be a special value of it; give a number, or name it in `--missing`")))
+    };
+    let specials =
+        wishes.special.iter().map(number).collect::<std::result::Result<Vec<f64>, _>>()?;
+    let cuts = wishes.cuts.map(<[f64]>::to_vec).unwrap_or_else(|| {
+        let (step, mut rng) =
+            (values.len().div_ceil(MOST_VALUES).max(1), fastrand::Rng::with_seed(0));
+        let drawn = (0..values.len())
+            .step_by(step)
+            .map(|first| (first + rng.usize(..step)).min(values.len() - 1));
+        let weighted = drawn.map(|place| (values[place], outcomes.weights[frame.row(place)]));
+        quantile_cuts(
+            weighted.filter(|(value, weight)| *weight > 0.0 && !specials.contains(value)).collect(),
+        )
+    });
+    let ranges = (0..=cuts.len())
+        .map(|at| Holds::Range(cuts.get(at.wrapping_sub(1)).copied(), cuts.get(at).copied()));
+    Ok([ranges.collect(), specials.into_iter().map(Holds::Special).collect()])
+}
+
+fn of_labels(
+    name: &str,
+    labels: &Labels,
+    frame: &Frame,
+    wishes: &Wishes,
+    outcomes: &Outcomes,
+    least: f64,
+) -> Result<[Vec<Holds>; 2]> {
+    if wishes.cuts.is_some() {
+        return Err(TableError::column(
+            name,
+            "is labels, so it has no cut points; drop it from `--cuts`",
+        )
+        .into());
+    }
+    let (levels, mut sizes) = (labels.levels(), vec![0.0; labels.levels().len()]);
+    labels
+        .codes()
+        .iter()
+        .enumerate()
+        .for_each(|(place, &code)| sizes[code as usize] += outcomes.weights[frame.row(place)]);
+    let find = |wanted: &String| {
+        Labels::find(levels, wanted).map_err(|hint| {
+            TableError::column(name, format!("has no label `{wanted}` for `--special`; {hint}"))
+        })
+    };
+    let specials =
+        wishes.special.iter().map(find).collect::<std::result::Result<Vec<usize>, _>>()?;
+    let ordinary = labels.occurring().into_iter().filter(|level| !specials.contains(level));
+    let (common, rare): (Vec<usize>, Vec<usize>) = ordinary
+        .partition(|&level| sizes[level] >= (RARE * least).max(outcomes.totals[0] / MOST_LEVELS));
+    let holds = |chosen: &[usize]| {
+        Holds::Levels(chosen.iter().map(|&level| levels[level].clone()).collect())
+    };
+    Ok([
+        common.chunks(1).chain((!rare.is_empty()).then_some(&rare[..])).map(holds).collect(),
+        specials.chunks(1).map(holds).collect(),
+    ])
+}
+
+impl Characteristic {
+    /// The binned variable with its evidence, and each row's bin.
+    pub(super) fn learn(
+        expr: &Expr,
+        wishes: &Wishes,
+        spec: &CardSpec,
+        table: &Table,
+        outcomes: &Outcomes,
+    ) -> Result<(Self, Vec<u32>)> {
+        let (source, labelled) = match expr.as_call() {
+            Some(("C" | "factor" | "as.factor", inner)) => (inner, true),
+            _ => (expr, false),
+        };
+        let (name, frame, least) = (
+            source.label(),
+            rows_with(source, table)?,
+            spec.min_bin_size.unwrap_or(0.05) * outcomes.totals[0],
+        );
+        if let Expr::Name(name) = expr {
+            frame.check_doubt(name)?;
+        }
+        let [ordinary, apart] = match frame.evaluate(source)? {
+            Value::Numbers(values) if !labelled || values.is_empty() => {
+                of_numbers(&name, &values, &frame, wishes, outcomes)?
+            }
+            _ => of_labels(&name, &frame.labels(source)?, &frame, wishes, outcomes, least)?,
+        };
+        let (count, bins) = (
+            ordinary.len(),
+            [ordinary, apart, vec![Holds::Missing]].concat().into_iter().map(Bin::empty).collect(),
+        );
+        let mut variable =
+            Self { name, source: source.clone(), information_value: 0.0, coefficient: 0.0, bins };
+        let mut assigned = variable.assign(table, true)?;
+        for ((&bin, weight), event) in assigned.iter().zip(&outcomes.weights).zip(&outcomes.events)
+        {
+            variable.bins[bin as usize].n += weight;
+            variable.bins[bin as usize].events += event;
+        }
+        if wishes.cuts.is_none() && count > 1 {
+            let moves = variable.coarsen(count, least, spec.monotone.unwrap_or(true));
+            assigned.iter_mut().for_each(|bin| *bin = moves[*bin as usize]);
+        }
+        if let Some(empty) =
+            variable.bins[..wishes.cuts.map_or(0, |_| count)].iter().find(|bin| bin.n == 0.0)
+        {
+            return Err(TableError::column(
+                &variable.name,
+                format!("has no rows with {}; take that cut out of `--cuts`", empty.holds),
+            )
+            .into());
+        }
+        variable.bins.pop_if(|missing| missing.n == 0.0);
+        variable.weigh(outcomes.totals);
+        Ok((variable, assigned))
+    }
+
+    /// Merges the first `count` bins, and returns each old bin's new place.
+    fn coarsen(&mut self, count: usize, least: f64, monotone: bool) -> Vec<u32> {
+        let (mut order, numeric) =
+            (Vec::from_iter(0..count), matches!(self.bins[0].holds, Holds::Range(..)));
+        if !numeric {
+            let rate = |at: &usize| self.bins[*at].events / self.bins[*at].n.max(f64::MIN_POSITIVE);
+            order.sort_by(|a, b| rate(a).total_cmp(&rate(b)));
+        }
+        let fine = Vec::from_iter(order.iter().map(|&at| self.bins[at].clone()));
+        let directions: &[f64] = if numeric && monotone { &[1.0, -1.0] } else { &[0.0] };
+        let ends = directions
+            .iter()
+            .map(|&direction| best_runs(&fine, least, direction))
+            .max_by(|a, b| a.0.total_cmp(&b.0))
+            .expect("there is a direction")
+            .1;
+        let (mut moves, mut start, mut coarse) = (vec![NOWHERE; count], 0, Vec::new());
+        for end in ends {
+            order[start..end].iter().for_each(|&at| moves[at] = coarse.len() as u32);
+            coarse.push(merged(&fine[std::mem::replace(&mut start, end)..end]));
+        }
+        moves.extend((coarse.len() as u32..).take(self.bins.len() - count));
+        self.bins.splice(..count, coarse);
+        moves
+    }
+
+    fn weigh(&mut self, [all, events]: [f64; 2]) {
+        let totals = [all - events, events];
+        for bin in self.bins.iter_mut().filter(|bin| bin.n > 0.0) {
+            // A bin with one outcome gets half a row of the rarer one, and of the other in proportion.
+            let pure = bin.events == 0.0 || bin.events >= bin.n;
+            let added = if pure { 0.5 / totals[0].min(totals[1]) } else { 0.0 };
+            let [others, own] =
+                [(bin.n - bin.events).max(0.0) / totals[0] + added, bin.events / totals[1] + added];
+            bin.woe = (others / own).ln();
+            self.information_value += (others - own) * bin.woe;
+        }
+    }
+}

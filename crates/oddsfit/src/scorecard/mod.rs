@@ -1,0 +1,239 @@
+//! Scorecards: binned variables, their weights of evidence, and whole points that add up to a score.
+
+mod binning;
+mod build;
+mod export;
+mod present;
+mod stability;
+mod variable;
+
+use std::collections::BTreeMap;
+
+use oddsfit_data::{Column, Labels, LevelOrder, Needs, Table};
+use oddsfit_kernels::Runtime;
+use serde::{Deserialize, Serialize};
+
+pub use stability::{Population, Shift, Stability};
+pub use variable::{Bin, Characteristic, Holds};
+
+use crate::error::{Result, refuse};
+use crate::evaluation::{Evaluation, Target};
+use crate::model::Model;
+use crate::predictions::Predictions;
+use crate::spec::Spec;
+
+/// How a scorecard is made.
+///
+/// ```
+/// use oddsfit::{CardSpec, Table};
+///
+/// let table = Table::new()
+///     .labels("bad", ["yes", "no", "yes", "no"])
+///     .labels("home", ["owner", "owner", "rent", "rent"])
+///     .numbers("count", vec![10.0, 500.0, 40.0, 500.0]);
+/// let spec = CardSpec { weights: Some("count".into()), ..CardSpec::new("bad ~ home") };
+/// let card = spec.fit(&table, &Default::default())?;
+/// // Odds of 50 to 1 are 600 points, and each halving of them costs 20.
+/// assert_eq!(card.scores(&table)?, [600.0, 600.0, 560.0, 560.0]);
+/// # Ok::<(), oddsfit::Error>(())
+/// ```
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct CardSpec {
+    /// The outcome and the variables, such as `bad ~ . - id`.
+    pub formula: String,
+    /// The label that costs points. The default is true or yes, the larger number, or else the rarer label.
+    pub positive: Option<String>,
+    /// A column of frequencies.
+    pub weights: Option<String>,
+    /// The least share of all rows in an ordinary bin. The default is 0.05.
+    pub min_bin_size: Option<f64>,
+    /// Whether a number's bins must rise or fall throughout, as they must by default.
+    pub monotone: Option<bool>,
+    /// By variable, values that get bins of their own.
+    pub special: Option<BTreeMap<String, Vec<String>>>,
+    /// By variable, the cut points to use.
+    pub cuts: Option<BTreeMap<String, Vec<f64>>>,
+    /// The score at the base odds. The default is 600.
+    pub base_score: Option<f64>,
+    /// The odds against the positive label at that score. The default is 50.
+    pub base_odds: Option<f64>,
+    /// The points that double those odds. The default is 20.
+    pub pdo: Option<f64>,
+    /// The number of reasons that each row gets. The default is 3.
+    pub reasons: Option<usize>,
+    /// The least probability that is labelled positive. The default is one half.
+    pub threshold: Option<f64>,
+}
+
+impl CardSpec {
+    /// A formula, with every option at its default.
+    pub fn new(formula: &str) -> Self {
+        Self { formula: formula.into(), ..Self::default() }
+    }
+
+    /// The outcome and the weights, as a fit would take them.
+    fn plain(&self) -> Spec {
+        let mut spec = Spec::new(&self.formula);
+        (spec.positive, spec.weights, spec.threshold) =
+            (self.positive.clone(), self.weights.clone(), self.threshold);
+        spec
+    }
+
+    /// The columns that it reads, once the options have been checked.
+    pub fn needs(&self) -> Result<Needs> {
+        let outside = |value: Option<f64>, low: f64, high: f64| {
+            value.is_some_and(|value| !(low..=high).contains(&value))
+        };
+        refuse(
+            outside(self.min_bin_size, 0.0, 0.5),
+            "`--min-bin-size` is a share of the rows, from 0 to 0.5",
+        )?;
+        refuse(
+            outside(self.pdo, 1.0, 1e6)
+                || outside(self.base_odds, 1e-9, 1e9)
+                || outside(self.base_score, -1e9, 1e9),
+            "`--pdo` must be from 1 to 1e6, `--base-odds` from 1e-9 to 1e9, and `--base-score` at most 1e9 in size",
+        )?;
+        refuse(self.reasons.is_some_and(|count| count > 100), "`--reasons` must be at most 100")?;
+        let rises = |cuts: &Vec<f64>| {
+            cuts.is_sorted_by(|low, high| low < high) && cuts.iter().all(|cut| cut.is_finite())
+        };
+        refuse(!self.cuts.iter().flat_map(BTreeMap::values).all(rises), "`--cuts` must rise")?;
+        self.plain().needs()
+    }
+
+    /// The score at even odds, and the points for one unit of log odds.
+    fn scale(&self) -> (f64, f64) {
+        let unit = self.pdo.unwrap_or(20.0) / std::f64::consts::LN_2;
+        (self.base_score.unwrap_or(600.0) - unit * self.base_odds.unwrap_or(50.0).ln(), unit)
+    }
+}
+
+/// Points for each bin of each variable. A higher score makes the positive label less likely.
+#[derive(Clone, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Scorecard {
+    /// How it was made.
+    pub spec: CardSpec,
+    /// The outcome's name.
+    pub outcome: String,
+    /// The other label, and the one that costs points.
+    pub classes: [String; 2],
+    /// The rows that it was fitted to, or the sum of their frequencies.
+    #[serde(serialize_with = "crate::summary::count")]
+    pub n: f64,
+    /// Those with the positive label.
+    #[serde(serialize_with = "crate::summary::count")]
+    pub events: f64,
+    /// Their mean loss under the whole points.
+    pub log_loss: f64,
+    /// What every row starts with.
+    pub base_points: i64,
+    /// The variables that have points, the most informative first.
+    pub variables: Vec<Characteristic>,
+    /// Those that have none, with their information values.
+    pub left_out: Vec<(String, f64)>,
+    /// What a reader must know.
+    pub warnings: Vec<String>,
+}
+
+impl Scorecard {
+    pub(crate) fn is_consistent(&self) -> bool {
+        self.spec.needs().is_ok()
+            && !self.variables.is_empty()
+            && self.variables.iter().all(Characteristic::is_sound)
+    }
+
+    fn threshold(&self) -> f64 {
+        self.spec.threshold.unwrap_or(0.5)
+    }
+
+    /// Each variable's bin in each row.
+    fn bins(&self, table: &Table, runtime: &Runtime) -> Result<Vec<Vec<u32>>> {
+        let runtime = if table.rows() < 20_000 { runtime.serial() } else { runtime.unreported() };
+        runtime.map(&self.variables, |variable| variable.assign(table, true))?.into_iter().collect()
+    }
+
+    fn total(&self, bins: &[Vec<u32>]) -> Vec<f64> {
+        let mut scores = vec![self.base_points as f64; bins[0].len()];
+        for (variable, bins) in self.variables.iter().zip(bins) {
+            scores.iter_mut().zip(bins).for_each(|(score, &bin)| *score += variable.points(bin));
+        }
+        scores
+    }
+
+    /// Each row's score. It is NaN where a row has a gap or a special value that no fitted row had.
+    pub fn scores(&self, table: &Table) -> Result<Vec<f64>> {
+        Ok(self.total(&self.bins(table, &Runtime::default())?))
+    }
+
+    fn log_odds(&self, scores: &[f64]) -> Vec<f64> {
+        let (even, unit) = self.spec.scale();
+        scores.iter().map(|score| (even - score) / unit).collect()
+    }
+
+    /// A column for each reason: the variables that fall furthest short of their best points.
+    fn reasons(&self, bins: &[Vec<u32>], scores: &[f64]) -> Vec<Column<'static>> {
+        let best = Vec::from_iter(self.variables.iter().map(Characteristic::best_points));
+        let mut columns = vec![vec![Labels::MISSING; scores.len()]; self.spec.reasons.unwrap_or(3)];
+        let mut shortfalls = vec![0.0; best.len()];
+        for row in (0..scores.len()).filter(|&row| !scores[row].is_nan()) {
+            (0..best.len()).for_each(|at| {
+                shortfalls[at] = best[at] - self.variables[at].points(bins[at][row])
+            });
+            for column in &mut columns {
+                let worst = (1..best.len()).fold(0, |worst, at| {
+                    if shortfalls[at] > shortfalls[worst] { at } else { worst }
+                });
+                if std::mem::take(&mut shortfalls[worst]) > 0.0 {
+                    column[row] = worst as u32;
+                }
+            }
+        }
+        let names = Vec::from_iter(self.variables.iter().map(|variable| variable.name.clone()));
+        columns
+            .into_iter()
+            .map(|codes| Column::Labels(Labels::new(codes, names.clone(), LevelOrder::Arbitrary)))
+            .collect()
+    }
+}
+
+impl Model for Scorecard {
+    fn needs(&self) -> Needs {
+        let mut needs = Needs::default();
+        self.variables.iter().for_each(|variable| needs.add(variable.needs()));
+        needs
+    }
+
+    fn predict_with(
+        &self,
+        table: &Table,
+        intervals: bool,
+        runtime: &Runtime,
+    ) -> Result<Predictions> {
+        refuse(intervals, "a scorecard has no intervals; drop `--interval`")?;
+        let bins = self.bins(table, runtime)?;
+        let scores = self.total(&bins);
+        let mut predictions =
+            Predictions::from_log_odds(&self.classes, self.log_odds(&scores), self.threshold());
+        let reasons = self
+            .reasons(&bins, &scores)
+            .into_iter()
+            .zip(1..)
+            .map(|(column, rank)| (format!("reason_{rank}"), column));
+        predictions.details =
+            [("score".into(), Column::Numbers(scores.into()))].into_iter().chain(reasons).collect();
+        Ok(predictions)
+    }
+
+    fn target(&self) -> Target {
+        Target { spec: self.spec.plain(), classes: self.classes.to_vec() }
+    }
+
+    fn was_fitted_to(&self, evaluation: &Evaluation) -> bool {
+        let same = |own: f64, found: f64| (own - found).abs() <= 1e-9 * own;
+        same(self.n, evaluation.n)
+            && evaluation.log_loss.is_some_and(|loss| same(self.log_loss, loss))
+    }
+}

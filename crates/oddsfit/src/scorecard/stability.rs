@@ -1,0 +1,148 @@
+//! How far a population has moved: the population stability index of the score and of each variable.
+
+use oddsfit_data::Table;
+use oddsfit_kernels::Runtime;
+use serde::Serialize;
+
+use super::Scorecard;
+use crate::error::{Error, Result};
+use crate::render::{Page, Part, percent, table};
+
+/// Rows, as a scorecard bins them.
+pub struct Population(Vec<Vec<u32>>);
+
+/// How one quantity's rows are spread over its bins, in two tables.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Shift {
+    /// The variable, or `score`.
+    pub name: String,
+    /// Σ (new share − old share) ln(new share / old share). An empty bin counts as half a row.
+    pub psi: f64,
+    /// The bins, of which the last has the rows that fit none.
+    pub bins: Vec<String>,
+    /// Their shares of the old rows.
+    pub expected: Vec<f64>,
+    /// Their shares of the new ones.
+    pub actual: Vec<f64>,
+}
+
+/// The shift of the score, in tenths of the old rows, and of each variable.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Stability {
+    /// The score's.
+    pub score: Shift,
+    /// Each variable's.
+    pub variables: Vec<Shift>,
+}
+
+impl Shift {
+    fn new(name: &str, mut bins: Vec<String>, assigned: [&[u32]; 2]) -> Self {
+        bins.push("(no bin)".into());
+        let [expected, actual] = assigned.map(|rows| {
+            let mut counts = vec![0.0; bins.len()];
+            rows.iter().for_each(|&bin| counts[(bin as usize).min(bins.len() - 1)] += 1.0);
+            Vec::from_iter(counts.iter().map(|count| count / rows.len() as f64))
+        });
+        let part = |(&old, &new): (&f64, &f64)| {
+            let [old_floor, new_floor] = assigned.map(|rows| 0.5 / rows.len() as f64);
+            if old + new == 0.0 {
+                0.0
+            } else {
+                (new.max(new_floor) - old.max(old_floor))
+                    * (new.max(new_floor) / old.max(old_floor)).ln()
+            }
+        };
+        Self {
+            name: name.into(),
+            psi: expected.iter().zip(&actual).map(part).sum(),
+            bins,
+            expected,
+            actual,
+        }
+    }
+
+    fn verdict(&self) -> &str {
+        match self.psi {
+            ..0.1 => "stable",
+            0.1..0.25 => "shifted",
+            _ => "shifted far",
+        }
+    }
+}
+
+impl Scorecard {
+    /// The bins of the rows of `table`, which needs no outcome and may have unseen labels.
+    pub fn population(&self, table: &Table, runtime: &Runtime) -> Result<Population> {
+        if table.rows() == 0 {
+            return Err(Error::Data(
+                "the table has no rows, so there is nothing to compare".into(),
+            ));
+        }
+        runtime
+            .map(&self.variables, |variable| variable.assign(table, false))?
+            .into_iter()
+            .collect::<Result<_>>()
+            .map(Population)
+    }
+
+    /// Compares two of its populations. Each row counts once.
+    pub fn stability(&self, old: &Population, new: &Population) -> Stability {
+        let bins = [&old.0, &new.0];
+        let scores = bins.map(|bins| self.total(bins));
+        let mut sorted = Vec::from_iter(scores[0].iter().copied().filter(|score| !score.is_nan()));
+        sorted.sort_unstable_by(f64::total_cmp);
+        let mut cuts = Vec::from_iter(
+            (1..10).filter_map(|tenth| sorted.get(tenth * sorted.len() / 10).copied()),
+        );
+        cuts.dedup();
+        let tenth = |score: &f64| {
+            if score.is_nan() { u32::MAX } else { cuts.partition_point(|cut| cut <= score) as u32 }
+        };
+        let tenths = scores.map(|scores| Vec::from_iter(scores.iter().map(tenth)));
+        let ranges = (0..=cuts.len()).map(|at| {
+            super::Holds::Range(cuts.get(at.wrapping_sub(1)).copied(), cuts.get(at).copied())
+                .to_string()
+        });
+        let shift = |(at, variable): (usize, &super::Characteristic)| {
+            Shift::new(
+                &variable.name,
+                variable.bins.iter().map(|bin| bin.holds.to_string()).collect(),
+                [&bins[0][at], &bins[1][at]],
+            )
+        };
+        Stability {
+            score: Shift::new("score", ranges.collect(), [&tenths[0], &tenths[1]]),
+            variables: self.variables.iter().enumerate().map(shift).collect(),
+        }
+    }
+}
+
+impl std::fmt::Display for Stability {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let Shift { psi, bins, expected, actual, .. } = &self.score;
+        let tenths = (0..bins.len())
+            .filter(|&at| expected[at] + actual[at] > 0.0)
+            .map(|at| vec![bins[at].clone(), percent(expected[at]), percent(actual[at])]);
+        let variable = |shift: &Shift| {
+            let moved = |at: &usize| (shift.actual[*at] - shift.expected[*at]).abs();
+            let most =
+                (0..shift.bins.len()).max_by(|a, b| moved(a).total_cmp(&moved(b))).unwrap_or(0);
+            vec![
+                shift.name.clone(),
+                shift.verdict().into(),
+                shift.bins[most].clone(),
+                percent(shift.expected[most]),
+                percent(shift.actual[most]),
+                format!("{:.4}", shift.psi),
+            ]
+        };
+        Page(vec![
+            Part::Text(vec![format!("The score's population stability index is {psi:.4}: {}. By custom, 0.1 and 0.25 mark a shift and a far one.", self.score.verdict())]),
+            table(1, &["Score", "Old", "New"], tenths),
+            table(3, &["Variable", "", "Bin that moved most", "Old", "New", "Index"], self.variables.iter().map(variable)),
+        ])
+        .fmt(out)
+    }
+}

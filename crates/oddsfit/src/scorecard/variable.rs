@@ -1,0 +1,191 @@
+//! A binned variable, and the one rule by which a value finds its bin.
+
+use oddsfit_data::{Expr, Frame, Labels, Needs, Table, format_number};
+use serde::{Deserialize, Serialize};
+
+use crate::error::Result;
+
+/// The bin of a value that has none.
+pub(super) const NOWHERE: u32 = u32::MAX;
+
+/// The values that a bin holds.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Holds {
+    /// Numbers from the first, and below the second. Ranges come first, in rising order.
+    Range(Option<f64>, Option<f64>),
+    /// One number, which no range then holds.
+    Special(f64),
+    /// Labels.
+    Levels(Vec<String>),
+    /// No value.
+    Missing,
+}
+
+impl std::fmt::Display for Holds {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::Range(None, None) => write!(out, "any value"),
+            Self::Range(None, Some(high)) => write!(out, "x < {high}"),
+            Self::Range(Some(low), None) => write!(out, "x ≥ {low}"),
+            Self::Range(Some(low), Some(high)) => write!(out, "{low} ≤ x < {high}"),
+            Self::Special(value) => write!(out, "x = {value} (special)"),
+            Self::Levels(levels) => write!(out, "{}", levels.join(", ")),
+            Self::Missing => write!(out, "(missing)"),
+        }
+    }
+}
+
+/// One line of a scorecard.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Bin {
+    /// Its values.
+    pub holds: Holds,
+    /// Its fitted rows.
+    #[serde(serialize_with = "crate::summary::count")]
+    pub n: f64,
+    /// Those with the positive label.
+    #[serde(serialize_with = "crate::summary::count")]
+    pub events: f64,
+    /// Its weight of evidence: the log of its share of the other rows over its share of the events.
+    pub woe: f64,
+    /// What it adds to the score. A bin without rows has no evidence, and so gives no score.
+    pub points: Option<i64>,
+}
+
+/// One variable of a scorecard.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Characteristic {
+    /// Its name.
+    pub name: String,
+    pub(super) source: Expr,
+    /// Its information value.
+    pub information_value: f64,
+    /// What its weights of evidence are multiplied by, which is not negative.
+    pub coefficient: f64,
+    /// Its bins.
+    pub bins: Vec<Bin>,
+}
+
+impl Bin {
+    pub(super) fn empty(holds: Holds) -> Self {
+        Self { holds, n: 0.0, events: 0.0, woe: 0.0, points: None }
+    }
+}
+
+/// The rows of `table` that have the columns of `source`.
+pub(super) fn rows_with<'a>(source: &Expr, table: &'a Table<'a>) -> Result<Frame<'a>> {
+    let mut names = Vec::new();
+    source.collect_names(&mut names);
+    Ok(Frame::complete(table, &names)?.0)
+}
+
+impl Characteristic {
+    pub(super) fn is_sound(&self) -> bool {
+        let (cuts, ranges) = (
+            self.cuts(),
+            self.bins.iter().take_while(|bin| matches!(bin.holds, Holds::Range(..))).count(),
+        );
+        cuts.is_sorted_by(|low, high| low < high)
+            && if self.levels().0.is_empty() { ranges == cuts.len() + 1 } else { ranges == 0 }
+    }
+
+    pub(super) fn needs(&self) -> Needs {
+        let mut needs = Needs::default();
+        self.source.collect_names(&mut needs.named);
+        let worded = self
+            .levels()
+            .0
+            .iter()
+            .any(|level| level.parse().map(format_number).as_ref() != Ok(level));
+        if worded && matches!(self.source, Expr::Name(_)) {
+            needs.as_text.clone_from(&needs.named);
+        }
+        needs
+    }
+
+    /// The least value of each range but the first.
+    pub fn cuts(&self) -> Vec<f64> {
+        self.bins
+            .iter()
+            .filter_map(|bin| if let Holds::Range(low, _) = bin.holds { low } else { None })
+            .collect()
+    }
+
+    pub(super) fn specials(&self) -> Vec<(f64, u32)> {
+        self.bins
+            .iter()
+            .zip(0..)
+            .filter_map(|(bin, at)| {
+                if let Holds::Special(value) = bin.holds { Some((value, at)) } else { None }
+            })
+            .collect()
+    }
+
+    /// Its labels, and the bin of each.
+    pub(super) fn levels(&self) -> (Vec<String>, Vec<u32>) {
+        let listed = self.bins.iter().zip(0..).filter_map(|(bin, at)| {
+            if let Holds::Levels(levels) = &bin.holds { Some((levels, at)) } else { None }
+        });
+        listed.flat_map(|(levels, at)| levels.iter().map(move |level| (level.clone(), at))).unzip()
+    }
+
+    pub(super) fn missing(&self) -> u32 {
+        self.bins
+            .iter()
+            .position(|bin| bin.holds == Holds::Missing)
+            .map_or(NOWHERE, |bin| bin as u32)
+    }
+
+    pub(super) fn points(&self, bin: u32) -> f64 {
+        self.bins
+            .get(bin as usize)
+            .and_then(|bin| bin.points)
+            .map_or(f64::NAN, |points| points as f64)
+    }
+
+    /// The most that an ordinary value can earn.
+    pub(super) fn best_points(&self) -> f64 {
+        let ordinary =
+            self.bins.iter().filter(|bin| matches!(bin.holds, Holds::Range(..) | Holds::Levels(_)));
+        ordinary.filter_map(|bin| bin.points).max().unwrap_or(0) as f64
+    }
+
+    /// Each row's bin. An unseen label is an error if `strict`, and else has no bin.
+    pub(super) fn assign(&self, table: &Table, strict: bool) -> Result<Vec<u32>> {
+        let (mut frame, (levels, owners)) = (rows_with(&self.source, table)?, self.levels());
+        let mut bins = vec![self.missing(); table.rows()];
+        if levels.is_empty() {
+            let (cuts, specials) = (self.cuts(), self.specials());
+            for (place, &value) in frame.numbers(&self.source)?.iter().enumerate() {
+                let special = specials.iter().find(|special| special.0 == value);
+                bins[frame.row(place)] = special.map_or_else(
+                    || cuts.partition_point(|&cut| cut <= value) as u32,
+                    |special| special.1,
+                );
+            }
+            return Ok(bins);
+        }
+        if !strict {
+            let (labels, listed) =
+                (frame.labels(&self.source)?, std::collections::HashSet::<_>::from_iter(&levels));
+            let known = Vec::from_iter(labels.levels().iter().map(|level| {
+                listed.contains(level)
+                    || (levels.len() <= 2
+                        && Labels::find(&levels, level).is_ok()
+                        && oddsfit_data::truth(level).is_some())
+            }));
+            (0..frame.count()).for_each(|place| bins[frame.row(place)] = NOWHERE);
+            frame = frame
+                .select((0..frame.count()).filter(|&place| known[labels.codes()[place] as usize]));
+        }
+        let codes = frame.labels(&self.source)?.recoded(&levels, &self.name, &frame)?;
+        codes
+            .iter()
+            .enumerate()
+            .for_each(|(place, &code)| bins[frame.row(place)] = owners[code as usize]);
+        Ok(bins)
+    }
+}

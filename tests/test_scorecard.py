@@ -1,0 +1,183 @@
+"""Scorecards, against direct sums, brute force and SciPy's bounded minimizer."""
+
+import html
+import io
+import json
+from itertools import combinations, pairwise
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.optimize import minimize
+from scipy.special import expit, xlogy
+from support import DATA, read, shell, study
+
+import oddsfit
+
+CREDIT = read("credit")
+BAD = (CREDIT.Status == "bad").to_numpy()
+
+
+@pytest.fixture(scope="module")
+def card():
+    return oddsfit.scorecard("Status ~ .", CREDIT, special={"Assets": [0]})
+
+
+def printed(card, frame):
+    """For each variable, its printed lines, each with the rows that a reader would put in it."""
+    lines = pd.read_csv(io.StringIO(card.to_csv()), keep_default_na=False)[1:]
+    for name, own in lines.groupby("variable", sort=False):
+        x, found = frame[name], []
+        special = [float(text.split()[2]) for text in own.bin if "special" in text]
+        for line in own.itertuples():
+            words = line.bin.lstrip("'").split()
+            if line.bin == "(missing)":
+                rows = x.isna()
+            elif "special" in line.bin:
+                rows = x == float(words[2])
+            elif "x" in words:
+                low = float(words[0] if "≤" in words else words[2] if "≥" in words else "-inf")
+                high = float(words[-1] if "<" in words else "inf")
+                rows = (x >= low) & (x < high) & ~x.isin(special)
+            else:
+                rows = x.isin(line.bin.split(", "))
+            found.append((line, rows.to_numpy()))
+        yield name, found
+
+
+def on_the_cuts(card):
+    """Applicants whose every number is on a cut point, or as near below one as a number can be."""
+    frame = CREDIT[:200].copy()
+    for variable in card.to_dict()["variables"]:
+        cuts = [b["holds"]["range"][0] for b in variable["bins"][1:] if "range" in b["holds"]]
+        if cuts:
+            frame[variable["name"]] = np.resize([*cuts, *np.nextafter(cuts, -np.inf)], 200)
+    return pd.concat([frame, CREDIT[CREDIT.isna().any(axis=1)][::4]], ignore_index=True)
+
+
+def test_the_printed_table_is_the_scorer(card):
+    frame = on_the_cuts(card)
+    points = {n: sum(line.points * rows for line, rows in own) for n, own in printed(card, frame)}
+    found = card.predict_table(frame)
+    assert np.array_equal(found["score"], card.to_dict()["base_points"] + sum(points.values()))
+    assert_allclose(found["probability"], 1 / (1 + 50 * 2 ** ((found["score"] - 600) / 20)))
+    best = {
+        name: max(line.points for line, _ in own if not line.bin.endswith(")"))
+        for name, own in printed(card, frame)
+    }
+    lost = pd.DataFrame({name: best[name] - points[name] for name in points})
+    assert found["reason_1"] == list(lost.idxmax(axis=1))
+    assert_allclose(
+        [lost.loc[row, name] for row, name in enumerate(found["reason_2"])], np.sort(lost)[:, -2]
+    )
+
+
+def test_every_engine_gives_the_same_score(card, engine):
+    frame = on_the_cuts(card)
+    frame.loc[0, "Job"] = "astronaut"
+    result = engine(card, frame)
+    assert pd.isna(result.score.iloc[0])
+    assert list(result.score[1:]) == list(card.predict_table(frame[1:])["score"])
+    assert list(result.label[1:]) == card.classify(frame[1:])
+
+
+def test_bins_are_large_monotone_and_have_their_own_evidence(card):
+    values = {each["name"]: each["information_value"] for each in card.to_dict()["variables"]}
+    for name, own in printed(card, CREDIT):
+        shares = np.array([[(rows & ~BAD).sum(), (rows & BAD).sum()] for _, rows in own])
+        assert [line.n for line, _ in own] == list(shares.sum(axis=1))
+        if shares.all():
+            good, bad = (shares / shares.sum(axis=0)).T
+            assert_allclose([line.woe for line, _ in own], np.log(good / bad))
+            assert values[name] == pytest.approx((good - bad) @ np.log(good / bad))
+        ordinary = [line for line, _ in own if not line.bin.endswith(")")]
+        assert min(line.n for line in ordinary) >= 0.05 * len(CREDIT)
+        assert len(set(np.sign(np.diff([line.woe for line in ordinary])))) <= 1
+        assert all(line.points * line.woe >= 0 for line, _ in own)
+    missing = dict(printed(card, CREDIT))["Income"][-1][0]
+    assert (missing.bin, missing.n) == ("(missing)", 381) and missing.points < -10
+
+
+def test_coefficients_are_the_constrained_optimum():
+    frame = study(0, 4000).assign(echo=lambda frame: frame.a + 0.8 * frame.b.clip(0, 1) ** 2)
+    frame["echo"] += np.random.default_rng(0).normal(size=4000) / 9
+    card = oddsfit.scorecard("y ~ a + echo + g", frame)
+    alone = [oddsfit.scorecard(f"y ~ {name}", frame) for name in ("a", "echo", "g")]
+    X = np.column_stack(
+        [sum(b.woe * r for b, r in next(printed(each, frame))[1]) for each in alone]
+    )
+
+    def loss(at):
+        score = at[0] - X @ at[1:]
+        slopes = expit(score) - frame.y
+        return (np.logaddexp(0, score) - frame.y * score).sum(), np.r_[slopes.sum(), -slopes @ X]
+
+    want = minimize(
+        loss, np.zeros(4), jac=True, bounds=[(None, None)] + [(0, None)] * 3, tol=1e-14
+    ).x
+    found = {each["name"]: each["coefficient"] for each in card.to_dict()["variables"]}
+    assert want[2] == 0 and card.to_dict()["left_out"][0][0] == "echo"
+    assert_allclose([found["a"], found["g"]], want[[1, 3]], rtol=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_no_other_monotone_bins_are_likelier(seed):
+    frame = study(seed, 500).assign(x=lambda frame: (2 * frame.a).round().clip(-4, 4))
+
+    def worth(cuts):
+        n, k = frame.groupby(np.digitize(frame.x, cuts)).y.agg(["size", "sum"]).to_numpy().T
+        allowed = n.min() >= 50 and all(a <= b for a, b in pairwise(k / n))
+        return (xlogy(k, k / n) + xlogy(n - k, 1 - k / n) - 0.5).sum() if allowed else -np.inf
+
+    (variable,) = oddsfit.scorecard("y ~ x", frame, min_bin_size=0.1).to_dict()["variables"]
+    best = max(worth(cuts) for k in range(1, 9) for cuts in combinations(range(-3, 5), k))
+    assert worth([b["holds"]["range"][0] for b in variable["bins"][1:]]) == pytest.approx(best)
+
+
+def test_weights_are_repeated_rows():
+    frame = study(0, 900)
+    repeated = frame.loc[frame.index.repeat(frame.w)]
+    weighted = oddsfit.scorecard("y ~ a + b + g", frame, weights="w")
+    assert weighted.to_csv() == oddsfit.scorecard("y ~ a + b + g", repeated).to_csv()
+
+
+def test_a_gap_without_evidence_gets_no_score(card):
+    assert np.isnan(card.predict(CREDIT[:1].assign(Seniority=np.nan))).all()
+
+
+def test_the_shell_makes_saves_and_compares(tmp_path):
+    file, data, young = tmp_path / "card.json", DATA / "credit.csv", tmp_path / "young.csv"
+    options = ["--cuts", "Age=25,40.5", "--pdo", 40, "--base-score", 500, "--base-odds", 1]
+    done = shell(
+        "scorecard", data, "Status ~ Age + Job", *options, "-o", file, "--report", tmp_path / "r"
+    )
+    assert "25 ≤ x < 40.5" in done.stdout and "Status = bad" in done.stdout
+    assert shell("summary", file).stdout == done.stdout
+    scores = pd.read_csv(io.StringIO(shell("predict", file, data).stdout))
+    assert_allclose(scores.probability, 1 / (1 + 2 ** ((scores.score - 500) / 40)))
+    assert scores.probability.mean() == pytest.approx(BAD.mean(), abs=0.003)
+    assert json.loads(shell("evaluate", file, data, "--json").stdout)["rows"] == "training"
+    assert "25 ≤ x < 40.5" in html.unescape((tmp_path / "r").read_text())
+
+    new = CREDIT[(CREDIT.Age < 30) | (CREDIT.index % 3 == 0)].replace({"Job": {"others": "gig"}})
+    new.to_csv(young, index=False)
+    shifts = json.loads(shell("stability", file, data, young, "--json").stdout)["variables"]
+    shifts = {shift["name"]: shift for shift in shifts}
+    before, after = (np.bincount(np.digitize(f.Age, [25, 40.5])) / len(f) for f in (CREDIT, new))
+    assert shifts["Age"]["psi"] == pytest.approx((after - before) @ np.log(after / before))
+    assert shifts["Job"]["actual"][-1] == pytest.approx((new.Job == "gig").mean())
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "words"),
+    [
+        ("Status ~ Age + leak", {}, "is `leak` a copy of the outcome"),
+        ("Status ~ Age", {"cuts": {"Age": [30, 500]}}, "no rows with x ≥ 500"),
+        ("Status ~ Age", {"cuts": {"Aeg": [30]}}, "no variable `Aeg`"),
+        ("Status ~ Age * Job", {}, "no interactions"),
+    ],
+)
+def test_what_cannot_be_a_scorecard_is_refused(formula, options, words):
+    with pytest.raises(oddsfit.OddsfitError, match=words):
+        oddsfit.scorecard(formula, CREDIT.assign(leak=BAD * 1.0), **options)
