@@ -48,7 +48,7 @@ class Feature:
 
 def fitted(formula: str = USUAL, peer: Callable | None = None, **options: object) -> Feature:
     flags = [
-        f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}")
+        f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}".lower())
         for name, value in options.items()
     ]
     return Feature(

@@ -34,9 +34,13 @@ def test_the_main_job_says_what_was_modelled_and_dropped(credit):
     assert json.loads(shell("summary", model, "--json").stdout) == oddsfit.load(model).to_dict()
 
 
-def test_the_readme_shows_real_output(credit):
-    shown = (HERE.parent / "README.md").read_text().split("```text\n")[1].split("```")[0]
-    assert {line for line in shown.splitlines() if line != "…"} <= set(credit[1].splitlines())
+def test_nested_models_are_compared(tmp_path):
+    fits = [oddsfit.fit(formula, study(0)) for formula in ("y ~ a", "y ~ a + g")]
+    for fit, name in zip(fits, "ab", strict=True):
+        fit.save(tmp_path / name)
+    found = json.loads(shell("compare", tmp_path / "a", tmp_path / "b", "--json").stdout)
+    drop = fits[0].to_dict()["deviance"] - fits[1].to_dict()["deviance"]
+    assert (found["statistic"], found["df"]) == (pytest.approx(drop), 2)
 
 
 def test_predict_keeps_a_row_with_a_gap_in_its_place(credit):

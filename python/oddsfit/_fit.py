@@ -88,11 +88,10 @@ def fit(formula: str | None, data: object, **options: Any) -> Fit:
     spec, reading = _options.split(options)
     if formula and not reading and (adapter := _frames.cluster(data)):
         native = adapter.fit(formula, data, spec)
-        report = None if page is None else native.report(None)
+        if page is not None:
+            native.report(None).save(page)
     else:
-        native, report = _native.fit(formula, _frames.table(data, reading), spec, page is not None)
-    if report is not None:
-        report.save(page)
+        native = _native.fit(formula, _frames.table(data, reading), spec, page)
     # The table shows every warning. This one changes the method, so a script must hear of it too.
     if options.get("method") in (None, "auto"):
         warn(filter(is_about_separation, native.warnings()), stacklevel=2)

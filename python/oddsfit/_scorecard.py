@@ -32,7 +32,4 @@ def scorecard(formula: str, data: object, **options: Any) -> Scorecard:
         given = options["special"].items()
         options["special"] = {name: [*map(str, np.ravel(values))] for name, values in given}
     spec, reading = _options.split(options | {"formula": formula})
-    card, report = _native.scorecard(_frames.table(data, reading), spec, page is not None)
-    if report is not None:
-        report.save(page)
-    return Scorecard(card)
+    return Scorecard(_native.scorecard(_frames.table(data, reading), spec, page))

@@ -283,6 +283,12 @@ pub(crate) enum Command {
         #[command(flatten)]
         format: Format,
     },
+    /// Print completions for a shell
+    #[command(after_help = "Example:\n  source <(oddsfit completions bash)")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Args, Clone, Copy)]

@@ -95,7 +95,6 @@ pub(crate) fn run(command: Command) -> Result<()> {
         Command::Learn { data, output, resume, settings, threads, format, reading } => {
             let (output, settings): (_, Learn) =
                 (output.or(resume.clone()), translated(&settings)?);
-            check_outputs(&[&output], &[&data])?;
             let mut model = resume.map_or_else(
                 || Online::new(&settings),
                 |path| load(&path)?.online()?.resumed(&settings),
@@ -259,6 +258,16 @@ pub(crate) fn run(command: Command) -> Result<()> {
         ),
         Command::Ratio { model, numerator, denominator, format } => {
             show(bar, format, &load(&model)?.fit()?.ratio(&numerator, &denominator)?)
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(
+                shell,
+                &mut <Command as clap::CommandFactory>::command(),
+                "oddsfit",
+                &mut script,
+            );
+            emit(bar, None, |out| out.write_all(&script))
         }
         Command::Compare { model, other, format } => {
             show(bar, format, &load(&model)?.fit()?.compare(load(&other)?.fit()?)?)

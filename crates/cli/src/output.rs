@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 use std::io::{BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use oddsfit::{Column, Error, Predictions, Result, Saved, Table};
 use serde::Serialize;
@@ -21,25 +21,7 @@ pub(crate) fn check_outputs(outputs: &[&Option<PathBuf>], inputs: &[&PathBuf]) -
             first.display()
         )));
     }
-    outputs.iter().copied().flatten().try_for_each(|output| check_output(output, inputs))
-}
-
-fn check_output(output: &Path, inputs: &[&PathBuf]) -> Result<()> {
-    if output.is_file()
-        && inputs
-            .iter()
-            .any(|input| input.is_file() && same_file::is_same_file(input, output).unwrap_or(false))
-    {
-        return Err(Error::Usage(format!(
-            "{} is also an input, and would be overwritten; give the output another name",
-            output.display()
-        )));
-    }
-    let folder = output.parent().filter(|folder| !folder.as_os_str().is_empty());
-    folder
-        .map(|folder| folder.metadata().map_err(|source| Error::Io { path: folder.into(), source }))
-        .transpose()
-        .map(drop)
+    outputs.iter().copied().flatten().try_for_each(|output| oddsfit::check_output(output, inputs))
 }
 
 /// Writes to a file, whole or not at all, or else to standard output.

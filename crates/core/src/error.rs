@@ -36,6 +36,9 @@ pub enum Error {
         /// The most coefficients that may have one.
         limit: usize,
     },
+    /// The work would not fit in memory.
+    #[error(transparent)]
+    NoRoom(#[from] oddsfit_kernels::NoRoom),
     /// An iteration ended short of its tolerance.
     #[error(
         "{what} did not converge; look for extreme values, weights or offsets, centre columns that are far from zero, or use fewer terms or more penalty"

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use faer::Mat;
-use oddsfit_kernels::{Runtime, add_scaled};
+use oddsfit_kernels::{Runtime, add_scaled, check_room};
 use serde::{Deserialize, Serialize};
 
 use crate::dataset::{Dataset, Plan, Rows};
@@ -351,7 +351,14 @@ impl<'a> Likelihood<'a> {
                 limit: HESSIAN_LIMIT,
             });
         }
-        Ok(())
+        // Each thread has one, beside the factors of the last two.
+        let (copies, what) =
+            (self.runtime.threads() + 3, || format!("the Hessian of {parameters} coefficients"));
+        Ok(check_room(
+            copies as f64 * (parameters as f64).powi(2),
+            what,
+            "add a penalty, or use fewer terms, levels or threads",
+        )?)
     }
 
     pub(crate) fn information(

@@ -13,33 +13,21 @@ const ROWS_PER_COLUMN: usize = 25;
 
 /// Draws each row with a chance of `rate` times its importance, and returns the rows drawn with
 /// their importance over their chance.
-///
-/// One row comes from each run whose chances add up to 1, so every part of a sorted file is there,
-/// and its place in the run is random, so a periodic file is fairly drawn too.
 pub(crate) fn draw(
     importances: impl Iterator<Item = f64>,
     rate: f64,
     seed: u64,
 ) -> (Vec<usize>, Vec<f64>) {
-    let mut rng = fastrand::Rng::with_seed(seed);
-    let (mut rows, mut weights) = (Vec::new(), Vec::new());
-    let (mut reached, mut run, mut next) = (0.0, 0.0, rng.f64());
+    let (mut rng, mut drawn, mut count) = (fastrand::Rng::with_seed(seed), Vec::new(), 0);
     for (row, importance) in importances.enumerate() {
-        let chance = importance * rate;
-        if chance >= 1.0 {
-            rows.push(row);
-            weights.push(importance);
-            continue;
+        if count == drawn.len() {
+            drawn.resize(2 * count + 256, (0, 0.0));
         }
-        reached += chance;
-        while reached > next {
-            rows.push(row);
-            weights.push(rate.recip());
-            run += 1.0;
-            next = run + rng.f64();
-        }
+        // Every row is written and only some are kept, as a branch on chance would be mispredicted.
+        drawn[count] = (row, importance);
+        count += usize::from(f64::from(rng.u32(..)) < importance * rate * 2f64.powi(32));
     }
-    (rows, weights)
+    drawn[..count].iter().map(|&(row, importance)| (row, importance.max(rate.recip()))).unzip()
 }
 
 impl Dataset<'_> {

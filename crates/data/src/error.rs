@@ -50,6 +50,8 @@ pub enum Error {
     UnseenLevel { place: Place, column: String, level: String, known: String },
     #[error("{what} would pass the limit of {limit}; {advice}")]
     Limit { what: String, limit: usize, advice: &'static str },
+    #[error(transparent)]
+    NoRoom(#[from] oddsfit_kernels::NoRoom),
     #[error("interrupted")]
     Interrupted,
 }

@@ -172,7 +172,7 @@ impl Block<'_> {
             let first = self.rows.start + index * step;
             let part = self.design.block(first..first + weights.len());
             let tile = part.unweighted_tile(&mut scratch.factors, &mut scratch.tile);
-            if self.design.dense.by_row() {
+            if tile.col_stride() == 1 {
                 for (row, &weight) in tile.row_iter().zip(weights) {
                     row.iter().enumerate().for_each(|(column, &value)| add(column, weight, value));
                 }

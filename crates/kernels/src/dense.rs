@@ -101,6 +101,9 @@ impl Dense<'_> {
     }
 }
 
+/// A loop along a row of no more values than this costs more to start than to run.
+const SHORT_ROW: usize = 12;
+
 /// Which rows go into a tile, and what each value is multiplied by once it is centred.
 pub(crate) struct Packing<'a> {
     pub rows: Range<usize>,
@@ -181,7 +184,7 @@ impl<T: Real> Layout<'_, T> {
     }
 
     /// Copies rows into `buffer` for a matrix product, after a constant first column. The tile
-    /// keeps the order of the source, so both are read and written in sequence.
+    /// keeps the order of the source, so both are read and written in sequence, unless its rows are short.
     pub(crate) fn pack<'t, U: Real>(
         &self,
         packing: &Packing,
@@ -194,8 +197,10 @@ impl<T: Real> Layout<'_, T> {
         let tile = &mut buffer[..count * width];
         with_simd!(_simd => self.fill(packing, tile));
         match self {
-            Self::Rows { .. } => MatMut::from_row_major_slice_mut(tile, count, width),
-            Self::Columns(_) => MatMut::from_column_major_slice_mut(tile, count, width),
+            Self::Rows { width: own, .. } if *own > SHORT_ROW => {
+                MatMut::from_row_major_slice_mut(tile, count, width)
+            }
+            _ => MatMut::from_column_major_slice_mut(tile, count, width),
         }
     }
 
@@ -203,6 +208,25 @@ impl<T: Real> Layout<'_, T> {
     fn fill<U: Real>(&self, packing: &Packing, tile: &mut [U]) {
         let Packing { ref rows, picked, row_factors, centres, column_factors } = *packing;
         match *self {
+            Self::Rows { ref values, width, stride } if width <= SHORT_ROW => {
+                let mut lines = tile.chunks_exact_mut(row_factors.len().max(1));
+                lines
+                    .next()
+                    .into_iter()
+                    .flatten()
+                    .zip(row_factors)
+                    .for_each(|(cell, &factor)| *cell = U::nearest(factor));
+                for (column, line) in lines.enumerate() {
+                    let (values, scale) = (
+                        &values[rows.start * stride + column..],
+                        column_factors.map_or(1.0, |scales| scales[column]),
+                    );
+                    for (index, (cell, factor)) in line.iter_mut().zip(row_factors).enumerate() {
+                        let value = values[picked.map_or(index, |picked| picked[index]) * stride];
+                        *cell = U::nearest((value.into() - centres[column]) * scale * factor);
+                    }
+                }
+            }
             Self::Rows { ref values, width, stride } => {
                 for (index, (line, &factor)) in
                     tile.chunks_exact_mut(width + 1).zip(row_factors).enumerate()

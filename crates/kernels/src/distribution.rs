@@ -42,9 +42,10 @@ impl Tails {
         self.density_slope[..points.len()].copy_from_slice(points);
         self.density_slope[points.len()..].fill(0.0);
         with_simd!(simd => match distribution {
-            Distribution::Logistic => self.map(simd, logistic),
-            Distribution::Normal => self.map(simd, normal),
-            Distribution::MinimumExtreme => self.map(simd, minimum_extreme),
+            Distribution::Logistic => self.map(simd, |z| -z.abs(), logistic),
+            Distribution::Normal => self.map(simd, |z| log_density(simd, z), normal),
+            // The cap keeps the square of the hazard finite.
+            Distribution::MinimumExtreme => self.map(simd, |z| z.simd_gt(345.0).select(splat(simd, 345.0), z), minimum_extreme),
         });
         self.resize(points.len());
     }
@@ -60,13 +61,22 @@ impl Tails {
         }
     }
 
-    /// Reads the points from the last field, and overwrites all five.
+    /// Reads the points from the last field, and overwrites all five. `tails` also gets e to the `power`.
     #[inline(always)]
-    fn map<S: Simd>(&mut self, simd: S, tails: impl Fn(S, Lanes<S>) -> [Lanes<S>; 5]) {
+    fn map<S: Simd>(
+        &mut self,
+        simd: S,
+        power: impl Fn(Lanes<S>) -> Lanes<S>,
+        tails: impl Fn(S, Lanes<S>, Lanes<S>) -> [Lanes<S>; 5],
+    ) {
         let length = self.density_slope.len();
         let fields = self.fields().map(|field| &mut field[..length]);
+        // In one loop, the chain of each point's steps would be too long for the processor to overlap.
         for at in (0..length).step_by(Lanes::<S>::LEN) {
-            let values = tails(simd, load(simd, fields[4], at));
+            store::<S>(exp(simd, power(load(simd, fields[4], at))), fields[3], at);
+        }
+        for at in (0..length).step_by(Lanes::<S>::LEN) {
+            let values = tails(simd, load(simd, fields[4], at), load(simd, fields[3], at));
             for field in 0..5 {
                 store::<S>(values[field], fields[field], at);
             }
@@ -76,8 +86,7 @@ impl Tails {
 
 /// Neither F nor 1 − F comes from a subtraction, which would give 0 beyond about 37.
 #[inline(always)]
-fn logistic<S: Simd>(simd: S, z: Lanes<S>) -> [Lanes<S>; 5] {
-    let odds_against = exp(simd, -z.abs());
+fn logistic<S: Simd>(simd: S, z: Lanes<S>, odds_against: Lanes<S>) -> [Lanes<S>; 5] {
     let likely = splat(simd, 1.0) / (odds_against + 1.0);
     let unlikely = odds_against * likely;
     let surprise = log1p_given(simd, odds_against, likely);
@@ -86,12 +95,21 @@ fn logistic<S: Simd>(simd: S, z: Lanes<S>) -> [Lanes<S>; 5] {
     [z.min(0.0) - surprise, (-z).min(0.0) - surprise, upper, lower, upper - lower]
 }
 
+/// The cap keeps z² finite; a NaN passes through it.
 #[inline(always)]
-fn normal<S: Simd>(simd: S, z: Lanes<S>) -> [Lanes<S>; 5] {
-    // The cap keeps z² finite; a NaN passes through it.
-    let size = z.abs().simd_gt(1e150).select(splat(simd, 1e150), z.abs());
-    let log_density = (size * size).mul_add(-0.5, -LOG_SQRT_TAU);
-    let (density, ratio) = (exp(simd, log_density), mills_ratio(simd, size));
+fn capped_size<S: Simd>(simd: S, z: Lanes<S>) -> Lanes<S> {
+    z.abs().simd_gt(1e150).select(splat(simd, 1e150), z.abs())
+}
+
+#[inline(always)]
+fn log_density<S: Simd>(simd: S, z: Lanes<S>) -> Lanes<S> {
+    (capped_size(simd, z) * capped_size(simd, z)).mul_add(-0.5, -LOG_SQRT_TAU)
+}
+
+#[inline(always)]
+fn normal<S: Simd>(simd: S, z: Lanes<S>, density: Lanes<S>) -> [Lanes<S>; 5] {
+    let (size, log_density) = (capped_size(simd, z), log_density(simd, z));
+    let ratio = mills_ratio(simd, size);
     let (one, far) = (splat(simd, 1.0), density * ratio);
     let per_near = one / (one - far);
     let (log_far, log_near) = (log_density + log(simd, ratio), log1p_given(simd, -far, per_near));
@@ -107,10 +125,8 @@ fn normal<S: Simd>(simd: S, z: Lanes<S>) -> [Lanes<S>; 5] {
 }
 
 #[inline(always)]
-fn minimum_extreme<S: Simd>(simd: S, z: Lanes<S>) -> [Lanes<S>; 5] {
+fn minimum_extreme<S: Simd>(simd: S, z: Lanes<S>, hazard: Lanes<S>) -> [Lanes<S>; 5] {
     let one = splat(simd, 1.0);
-    // The cap keeps the square of the hazard finite.
-    let hazard = exp(simd, z.simd_gt(345.0).select(splat(simd, 345.0), z));
     let upper = exp(simd, -hazard);
     // For a small hazard t, F/t − 1 comes from its series, as 1 − e⁻ᵗ would cancel.
     let mut shortfall = splat(simd, 0.0);

@@ -2,11 +2,14 @@
 
 use faer::linalg::matmul::matmul;
 use faer::linalg::matmul::triangular::{self, BlockStructure};
-use faer::reborrow::Reborrow;
+use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Accum, Mat, MatMut, MatRef, Par};
+
+use fearless_simd::prelude::*;
 
 use crate::block::{Block, Scratch};
 use crate::dense::{Packing, Real, each_precision};
+use crate::simd::{Lanes, load, splat, with_simd};
 
 /// Adds `sign` · TᵀT to the upper triangle of `gram`.
 fn add_cross_product<T: Real>(gram: MatMut<T>, tile: MatRef<T>, sign: f64) {
@@ -24,37 +27,111 @@ fn add_cross_product<T: Real>(gram: MatMut<T>, tile: MatRef<T>, sign: f64) {
     );
 }
 
+/// Up to this many columns, the matrix library spends more on repacking a tile than a plain loop loses.
+const NARROW: usize = 40;
+
+/// The same for a tile whose `columns` of `count` rows lie one after another, by three times four products at once.
+#[inline(always)]
+fn add_narrow_product<S: Simd>(
+    simd: S,
+    gram: &mut Mat<f64>,
+    columns: &[f64],
+    count: usize,
+    sign: f64,
+) {
+    let (width, body) = (columns.len() / count, count - count % Lanes::<S>::LEN);
+    let column = |at: usize| &columns[at.min(width - 1) * count..][..count];
+    for right in (0..width).step_by(3) {
+        for left in (0..width.min(right + 3)).step_by(4) {
+            let (lefts, rights) = (
+                [column(left), column(left + 1), column(left + 2), column(left + 3)],
+                [column(right), column(right + 1), column(right + 2)],
+            );
+            let (mut sums, mut at) = ([[splat(simd, 0.0); 3]; 4], 0);
+            while at + Lanes::<S>::LEN <= count {
+                let others = [
+                    load(simd, rights[0], at),
+                    load(simd, rights[1], at),
+                    load(simd, rights[2], at),
+                ];
+                for i in 0..4 {
+                    let own = load(simd, lefts[i], at);
+                    for j in 0..3 {
+                        sums[i][j] = own.mul_add(others[j], sums[i][j]);
+                    }
+                }
+                at += Lanes::<S>::LEN;
+            }
+            for j in 0..3 {
+                for i in 0..4 {
+                    if left + i <= right + j && right + j < width {
+                        let rest: f64 = (body..count).map(|at| lefts[i][at] * rights[j][at]).sum();
+                        gram[(left + i, right + j)] += sign * (sums[i][j].reduce_sum() + rest);
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// Adds the products of the entries in `scratch` with its tile of `head` columns, and with one another.
+#[inline(always)]
+fn add_scattered(
+    gram: &mut Mat<f64>,
+    head: usize,
+    by_column: bool,
+    weights: &[f64],
+    sign: f64,
+    scratch: &mut Scratch,
+) {
+    // Each row's weighted dense values side by side, with zeros up to a whole number of vectors.
+    let (count, padded, leading) = (weights.len(), head.next_multiple_of(4), &mut scratch.product);
+    leading.clear();
+    leading.resize(count * padded, 0.0);
+    for column in 0..head {
+        let (first, step) = if by_column { (column * count, 1) } else { (column, head) };
+        let cells = leading[column..].iter_mut().step_by(padded).zip(&scratch.factors);
+        cells
+            .zip(scratch.tile[first..].iter().step_by(step))
+            .for_each(|((cell, root), value)| *cell = sign * root * value);
+    }
+    for (row, (&weight, leading)) in weights.iter().zip(leading.chunks_exact(padded)).enumerate() {
+        let entries = scratch.entries.row(row);
+        for (at, &(column, value)) in entries.iter().enumerate() {
+            let totals = gram.col_as_slice_mut(column as usize);
+            let (fours, rest) = totals.as_chunks_mut::<4>();
+            for (totals, cells) in fours.iter_mut().zip(leading.as_chunks::<4>().0) {
+                *totals = [0, 1, 2, 3].map(|lane| totals[lane] + value * cells[lane]);
+            }
+            rest.iter_mut()
+                .zip(leading.iter().skip(4 * fours.len()))
+                .for_each(|(total, cell)| *total += value * cell);
+            let factor = sign * weight * value;
+            for &(earlier, other) in &entries[..=at] {
+                totals[earlier as usize] += factor * other;
+            }
+        }
+    }
+}
+
 impl Block<'_> {
     /// Adds `sign` · XᵀWX to the upper triangle of `gram`. No weight may be negative.
     pub fn add_gram(&self, weights: &[f64], sign: f64, gram: &mut Mat<f64>, scratch: &mut Scratch) {
         let head = self.design.head();
-        scratch.factors.clear();
-        scratch.factors.extend(weights.iter().map(|weight| weight.sqrt()));
-        let tile = self.tile(&scratch.factors, &mut scratch.tile);
-        add_cross_product(gram.submatrix_mut(0, 0, head, head), tile, sign);
-        if head == self.width() {
-            return;
+        scratch.factors.resize(weights.len(), 0.0);
+        with_simd!(_simd => scratch.factors.iter_mut().zip(weights).for_each(|(root, weight)| *root = weight.sqrt()));
+        if head < self.width() {
+            self.collect_entries(&mut scratch.entries);
         }
-        self.collect_entries(&mut scratch.entries);
-        let leading = &mut scratch.product;
-        leading.resize(head, 0.0);
-        for (row, (&weight, root)) in weights.iter().zip(&scratch.factors).enumerate() {
-            leading
-                .iter_mut()
-                .zip(tile.row(row).iter())
-                .for_each(|(cell, value)| *cell = sign * root * value);
-            let entries = scratch.entries.row(row);
-            for (at, &(column, value)) in entries.iter().enumerate() {
-                let totals = gram.col_as_slice_mut(column as usize);
-                totals
-                    .iter_mut()
-                    .zip(leading.iter())
-                    .for_each(|(total, cell)| *total += value * cell);
-                let factor = sign * weight * value;
-                for &(earlier, other) in &entries[..=at] {
-                    totals[earlier as usize] += factor * other;
-                }
-            }
+        let (count, tile) = (weights.len(), self.tile(&scratch.factors, &mut scratch.tile));
+        let by_column = tile.row_stride() == 1 && count > 1;
+        if by_column && head <= NARROW {
+            with_simd!(simd => add_narrow_product(simd, gram, &scratch.tile[..count * head], count, sign));
+        } else {
+            add_cross_product(gram.submatrix_mut(0, 0, head, head), tile, sign);
+        }
+        if head < self.width() {
+            with_simd!(_simd => add_scattered(gram, head, by_column, weights, sign, scratch));
         }
     }
 
@@ -69,7 +146,22 @@ impl Block<'_> {
         let tile = self.unweighted_tile(&mut scratch.factors, &mut scratch.tile);
         scratch.product.resize(count * head, 0.0);
         let target = MatMut::from_column_major_slice_mut(&mut scratch.product, count, head);
-        matmul(target, Accum::Replace, tile, matrix.submatrix(0, 0, head, head), 1.0, Par::Seq);
+        // By symmetry, each strip of columns needs only the rows down to its own, with those above doubled.
+        let (mut target, strip) = (target, 8.max(head / 4));
+        for first in (0..head).step_by(strip) {
+            let end = head.min(first + strip);
+            let part = Mat::from_fn(end, end - first, |i, j| {
+                matrix[(i, first + j)] * if i < first { 2.0 } else { 1.0 }
+            });
+            matmul(
+                target.rb_mut().subcols_mut(first, end - first),
+                Accum::Replace,
+                tile.subcols(0, end),
+                part,
+                1.0,
+                Par::Seq,
+            );
+        }
         forms.clear();
         forms.resize(count, 0.0);
         for (column, products) in tile.col_iter().zip(scratch.product.chunks_exact(count.max(1))) {

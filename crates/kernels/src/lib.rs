@@ -26,7 +26,7 @@ pub use design::{Coded, Column, Design};
 pub use distribution::{Distribution, Tails};
 pub use gram::Sketch;
 pub use math::{exp_in_place, log1p_in_place};
-pub use memory::{large_zeros, with_large_capacity};
+pub use memory::{NoRoom, check_room, free_memory, large_zeros, with_large_capacity};
 pub use rounded::Rounded;
 pub use runtime::{Interrupted, Progress, Runtime, Watcher};
 pub use simd::prefetch;

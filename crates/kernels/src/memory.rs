@@ -1,4 +1,62 @@
-//! Large allocations.
+//! Large allocations, and whether there is room for them.
+
+/// The bytes that are free, on the machine and in any container.
+fn free_physical() -> usize {
+    let mut system = sysinfo::System::new();
+    system.refresh_memory_specifics(sysinfo::MemoryRefreshKind::nothing().with_ram());
+    let contained =
+        system.cgroup_limits().map(|limits| limits.total_memory.saturating_sub(limits.rss));
+    let known =
+        [Some(system.available_memory()), contained].into_iter().flatten().filter(|&free| free > 0);
+    known.min().map_or(usize::MAX, |free| free as usize)
+}
+
+/// Whether the allocator would give so many bytes, which a limit on the address space may forbid.
+fn can_reserve(bytes: usize) -> bool {
+    let mut probe = Vec::<u8>::new();
+    // The compiler would drop an allocation that nothing looks at, and call it a success.
+    probe.try_reserve_exact(bytes).is_ok() && !std::hint::black_box(probe.as_ptr()).is_null()
+}
+
+/// Roughly the bytes that this process can still take.
+pub fn free_memory() -> usize {
+    let lessened = |bytes: &usize| Some(bytes / 4 * 3);
+    std::iter::successors(Some(free_physical()), lessened)
+        .find(|&bytes| can_reserve(bytes))
+        .unwrap_or(0)
+}
+
+/// Something does not fit in memory.
+#[derive(Debug)]
+pub struct NoRoom {
+    what: String,
+    bytes: usize,
+    advice: &'static str,
+}
+
+impl std::fmt::Display for NoRoom {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let Self { what, bytes, advice } = self;
+        write!(
+            out,
+            "{what} would need {:.1} GB of memory, which is more than is free; {advice}",
+            *bytes as f64 / 1e9
+        )
+    }
+}
+
+impl std::error::Error for NoRoom {}
+
+/// Fails unless there is room for so many `numbers` of 8 bytes. It says `what` they are, and gives `advice`.
+pub fn check_room(
+    numbers: f64,
+    what: impl FnOnce() -> String,
+    advice: &'static str,
+) -> Result<(), NoRoom> {
+    let bytes = (8.0 * numbers) as usize;
+    let fits = bytes < 1 << 26 || (bytes <= free_physical() && can_reserve(bytes));
+    if fits { Ok(()) } else { Err(NoRoom { what: what(), bytes, advice }) }
+}
 
 /// An empty vector with room for `capacity` values, on huge pages where the system gives them only
 /// when asked. Filling ordinary pages spends more time on their faults than on the values.

@@ -32,6 +32,7 @@ mod evaluation;
 mod export;
 mod facts;
 mod failure;
+mod files;
 mod fitting;
 mod model;
 mod online;
@@ -72,6 +73,7 @@ pub use evaluation::{
 };
 pub use export::{Dialect, Export, Query};
 pub use failure::{FailureEstimate, FailureStatus, FailureStudy, Input};
+pub use files::{check_output, write_atomically};
 pub use model::{Fit, Model};
 pub use oddsfit_core::ftrl::{Rates, Slot};
 pub use oddsfit_core::metrics::{Confusion, Decile, Discrimination, Group};
@@ -90,7 +92,7 @@ pub use parts::{Partition, Workers, merge_replies};
 pub use predictions::Predictions;
 pub use recalibration::{Recalibration, Scaling};
 pub use report::{Plot, Report};
-pub use saved::{Saved, write_atomically};
+pub use saved::Saved;
 pub use scorecard::{
     Bin, CardSpec, Characteristic, Holds, Population, Scorecard, Shift, Stability,
 };

@@ -6,6 +6,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
+use crate::files::write_atomically;
 use crate::model::{Fit, Model};
 use crate::online::Online;
 use crate::recalibration::Recalibration;
@@ -239,28 +240,4 @@ impl Fit {
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         Saved::load(path)?.fit().cloned()
     }
-}
-
-/// Writes beside `path` and then renames, so that a failure or a kill leaves any old file whole.
-pub fn write_atomically(
-    path: &Path,
-    write: &mut dyn FnMut(&mut dyn std::io::Write) -> std::io::Result<()>,
-) -> Result<()> {
-    let mut attempt = || {
-        let existing = std::fs::metadata(path).ok();
-        if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
-            // A device or a pipe must be written to, not replaced.
-            return write(&mut std::fs::File::create(path)?);
-        }
-        let target = std::fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-        let mut file = tempfile::Builder::new()
-            .make_in(target.parent().unwrap_or(&target), |name| std::fs::File::create_new(name))?;
-        existing
-            .map(|metadata| file.as_file().set_permissions(metadata.permissions()))
-            .transpose()?;
-        write(&mut file)?;
-        file.as_file().sync_all()?;
-        file.persist(&target).map(drop).map_err(std::io::Error::from)
-    };
-    attempt().map_err(|source| Error::io(path, source))
 }

@@ -1,27 +1,35 @@
 //! What starts from a formula and a table.
 
+use std::path::PathBuf;
+
 use numpy::PyReadonlyArray1;
 use oddsfit::{CardSpec, Fit, Judge, Recalibration, Runtime, Saved, Spec, Table};
 use pyo3::prelude::*;
 
 use crate::call::{both_ways, detached, json, options, raised};
 use crate::matrix::slice;
-use crate::model::{Model, Report};
+use crate::model::Model;
 use crate::table::{read, source, with_table};
 
-/// The fit, and its report if that is wanted. Without a formula, the data are a libsvm file.
+fn check_report(report: &Option<PathBuf>, data: &Bound<PyAny>) -> PyResult<()> {
+    let inputs = Vec::from_iter(source(data)?.map(|source| source.path));
+    report.iter().try_for_each(|path| oddsfit::check_output(path, &inputs)).map_err(raised)
+}
+
+/// Fits, and writes any report. Without a formula, the data are a libsvm file.
 #[pyfunction]
 pub(crate) fn fit(
     formula: Option<&str>,
     data: &Bound<PyAny>,
     spec: &str,
-    report: bool,
-) -> PyResult<(Model, Option<Report>)> {
+    report: Option<PathBuf>,
+) -> PyResult<Model> {
+    check_report(&report, data)?;
     let spec = options::<Spec>(spec)?.formula(formula.unwrap_or(Spec::LIBSVM_FORMULA));
     let (needs, threads) = (spec.needs().map_err(raised)?, spec.runtime().threads());
     let finish = |fit: Fit, table: Option<&Table>, runtime: &Runtime| {
-        let report = report.then(|| fit.report(table, runtime)).transpose()?;
-        Ok((fit.into(), report.map(Report)))
+        report.iter().try_for_each(|path| fit.report(table, runtime)?.save(path))?;
+        Ok(fit.into())
     };
     let Some(source) = source(data)? else {
         return with_table(data, &needs, read, Some(threads), |table, runtime| {
@@ -42,13 +50,14 @@ pub(crate) fn fit(
 pub(crate) fn scorecard(
     data: &Bound<PyAny>,
     spec: &str,
-    report: bool,
-) -> PyResult<(Model, Option<Report>)> {
+    report: Option<PathBuf>,
+) -> PyResult<Model> {
+    check_report(&report, data)?;
     let spec: CardSpec = options(spec)?;
     with_table(data, &spec.needs().map_err(raised)?, read, None, |table, runtime| {
         let card = spec.fit(table, runtime)?;
-        let report = report.then(|| card.report(Some(table), runtime)).transpose()?;
-        Ok((Model(Saved::Scorecard(card.into())), report.map(Report)))
+        report.iter().try_for_each(|path| card.report(Some(table), runtime)?.save(path))?;
+        Ok(Model(Saved::Scorecard(card.into())))
     })
 }
 

@@ -54,6 +54,12 @@ fn layout<'a, T: Real + Element>(array: &'a PyReadonlyArray2<T>) -> Layout<'a, T
             unsafe { std::slice::from_raw_parts(view.as_ptr(), (rows - 1) * stride + width) };
         return Layout::Rows { values: values.into(), width, stride };
     }
+    if strides[0].abs() > strides[1].abs() && width > 1 {
+        // Copying by column would read every cache line many times over.
+        let mut values = oddsfit::arrays::with_large_capacity(rows * width);
+        view.rows().into_iter().for_each(|row| values.extend((0..width).map(|at| row[at])));
+        return Layout::Rows { values: values.into(), width, stride: width };
+    }
     let column = |at: usize| {
         let column = view.index_axis_move(numpy::ndarray::Axis(1), at);
         column.to_slice().map_or_else(|| column.to_vec().into(), Into::into)

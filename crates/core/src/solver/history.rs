@@ -18,9 +18,14 @@ pub(super) struct History {
 }
 
 impl History {
-    /// A long memory while it stays in cache, and a short one for millions of parameters.
-    pub fn new(dimension: usize) -> Self {
-        Self { pairs: VecDeque::new(), capacity: (1_000_000 / dimension.max(1)).clamp(6, 30) }
+    /// A long memory while it stays in cache and is cheap beside a pass of so many nanoseconds, and a
+    /// short one for millions of parameters.
+    pub fn new(dimension: usize, pass: f64) -> Self {
+        let affordable = (pass / 40.0) as usize / dimension.max(1);
+        Self {
+            pairs: VecDeque::new(),
+            capacity: (1_000_000 / dimension.max(1)).clamp(6, affordable.clamp(30, 200)),
+        }
     }
 
     pub fn clear(&mut self) {

@@ -141,7 +141,11 @@ pub(crate) struct Descent<'a> {
 impl<'a> Descent<'a> {
     pub fn new(objective: &'a Objective<'a>, settings: &Settings) -> Self {
         let schedule = Schedule::new(objective.ladder(), settings.solver);
-        let history = History::new(objective.likelihood.dimension());
+        let likelihood = &objective.likelihood;
+        let history = History::new(
+            likelihood.dimension(),
+            likelihood.data.rows() as f64 * likelihood.row_cost(),
+        );
         Self { objective, settings: *settings, fixed: &[], schedule, history, passes: 0 }
     }
 

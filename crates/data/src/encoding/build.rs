@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use oddsfit_kernels::{
     Coded, Dense, Design, Indices, Layout, Orientation, Runtime, Sparse, Values, add_scaled,
+    check_room,
 };
 
 use super::variable::Encoded;
@@ -14,6 +15,19 @@ use crate::frame::Frame;
 impl Encoding {
     /// The design of the rows of `frame`, which must have no missing value.
     pub fn design<'a>(&self, frame: &Frame<'a>, runtime: &Runtime) -> Result<Design<'a>> {
+        let is_plain = |term: &&Term| matches!(term.variables[..], [only] if !self.variables[only].is_transformed());
+        let made: usize = self
+            .terms
+            .iter()
+            .filter(|term| !is_plain(term))
+            .map(|term| self.shape(term).groups)
+            .sum();
+        let what = || format!("{} rows of {made} computed columns", frame.count());
+        check_room(
+            frame.count() as f64 * made as f64,
+            what,
+            "use fewer terms, or fit from a file with a small `--memory`",
+        )?;
         let encoded =
             sized(runtime, frame).map(&self.variables, |variable| variable.encode(frame))?;
         let mut encoded: Vec<Encoded> = encoded.into_iter().collect::<Result<_>>()?;

@@ -22,6 +22,8 @@ use oddsfit_core::{
 use oddsfit_kernels::{Design, Runtime};
 
 pub use matrix::{Matrix, Output};
+#[doc(hidden)]
+pub use oddsfit_kernels::with_large_capacity;
 pub use oddsfit_kernels::{Dense, Indices, Layout, Orientation, Real, Sparse, Values};
 
 use crate::error::{Error, Result};

@@ -21,7 +21,8 @@ use mixture::{Cloud, Mixture};
 use surrogate::Plane;
 
 use crate::error::{Error, Result, refuse};
-use crate::saved::{file_text, parsed_as, write_atomically};
+use crate::files::write_atomically;
+use crate::saved::{file_text, parsed_as};
 
 /// A batch of the search is one part in so many of the budget.
 const BATCHES: usize = 50;
@@ -205,7 +206,13 @@ impl FailureStudy {
             // When hope is fading, the draws go to the only valid bound that there could be.
             let nominal = failures == 0 && 5 * left < self.budget;
             self.stage = (if nominal { Stage::Nominal } else { Stage::Search }, done);
-            let spread = if nominal { 1.0 } else if done % 2 == 1 { near } else { self.spread };
+            let spread = if nominal {
+                1.0
+            } else if done % 2 == 1 {
+                near
+            } else {
+                self.spread
+            };
             self.draw(&self.central(spread), self.batch());
             return Ok(());
         }

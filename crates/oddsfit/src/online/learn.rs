@@ -11,7 +11,8 @@ use oddsfit_kernels::Runtime;
 
 use super::{Bookmark, Online};
 use crate::error::{Error, Result, refuse};
-use crate::saved::{file_text, write_atomically};
+use crate::files::{check_output, write_atomically};
+use crate::saved::file_text;
 
 /// The examples by which a stream is known again.
 const OPENING: u64 = 1000;
@@ -104,6 +105,7 @@ impl Online {
         news: &dyn Fn(&str),
         runtime: &Runtime,
     ) -> Result<()> {
+        checkpoint.map_or(Ok(()), |path| check_output(path, &[&source.path]))?;
         let before = self.seen.examples;
         let run = self.run(Batches::open(&self.hashing, source, runtime), checkpoint, news);
         if run.is_ok() {

@@ -165,7 +165,10 @@ impl Online {
     /// A model that has learned nothing.
     pub fn new(settings: &Learn) -> Result<Self> {
         let (rates, hashing) = (settings.rates()?, settings.hashing()?);
-        let (slots, crossed) = (state::empty(hashing.slots()), vec![false; hashing.crosses.len()]);
+        let (slots, crossed) = (
+            state::empty(hashing.slots()).map_err(oddsfit_core::Error::from)?,
+            vec![false; hashing.crosses.len()],
+        );
         Ok(Self {
             settings: settings.clone(),
             rates,

@@ -4,6 +4,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use oddsfit_core::ftrl::Slot;
+use oddsfit_kernels::{NoRoom, check_room, large_zeros};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -15,8 +16,9 @@ struct Stored {
     used: String,
 }
 
-pub(super) fn empty(count: usize) -> Vec<Slot> {
-    oddsfit_kernels::large_zeros(count)
+pub(super) fn empty(count: usize) -> Result<Vec<Slot>, NoRoom> {
+    check_room(2.0 * count as f64, || format!("{count} slots"), "learn with fewer `--bits`")?;
+    Ok(large_zeros(count))
 }
 
 pub(super) fn serialize<S: Serializer>(slots: &[Slot], out: S) -> Result<S::Ok, S::Error> {
@@ -36,7 +38,7 @@ pub(super) fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Slo
         .ok()
         .filter(|bytes| bytes.len() % ENTRY_BYTES == 0 && count <= 1 + (1 << super::MOST_BITS))
         .ok_or_else(damaged)?;
-    let mut slots = empty(count);
+    let mut slots = empty(count).map_err(D::Error::custom)?;
     for [a, b, c, d, numbers @ ..] in bytes.as_chunks::<ENTRY_BYTES>().0 {
         let slot = [0, 1].map(|at| f64::from_le_bytes(numbers.as_chunks().0[at]));
         let place = slots.get_mut(u32::from_le_bytes([*a, *b, *c, *d]) as usize);

@@ -1,7 +1,7 @@
 //! Fits of files, which go through a temporary file if they are too large for memory.
 
 use oddsfit_data::{Contents, Portion, Source, Table};
-use oddsfit_kernels::Runtime;
+use oddsfit_kernels::{Runtime, free_memory};
 
 use super::partition::Partition;
 use crate::error::{Error, Result};
@@ -13,20 +13,6 @@ use crate::survey::Survey;
 /// Roughly the nanoseconds that reading a byte of the temporary file adds to a pass.
 const BYTE_COST: f64 = 0.3;
 
-/// The bytes that are free, on the machine and in any container.
-fn free_memory() -> usize {
-    let mut system = sysinfo::System::new();
-    system.refresh_memory_specifics(sysinfo::MemoryRefreshKind::nothing().with_ram());
-    let contained =
-        system.cgroup_limits().map(|limits| limits.total_memory.saturating_sub(limits.rss));
-    [Some(system.available_memory()), contained]
-        .into_iter()
-        .flatten()
-        .filter(|&free| free > 0)
-        .min()
-        .map_or(usize::MAX, |free| free as usize)
-}
-
 fn too_large(what: &str, memory: usize) -> Error {
     Error::Data(format!(
         "{what} needs all rows in memory, and these are too many for {} MB; raise `--memory`, do without it, or use `oddsfit learn`",
@@ -35,6 +21,13 @@ fn too_large(what: &str, memory: usize) -> Error {
 }
 
 impl Spec {
+    fn memory_for(&self, source: &Source) -> usize {
+        // Asking the system would take longer than a fit of so small a file, however it is compressed.
+        let small = source.path.metadata().is_ok_and(|file| file.is_file() && file.len() < 1 << 16);
+        self.memory
+            .map_or_else(|| if small { usize::MAX } else { free_memory() }, |memory| memory.0)
+    }
+
     /// Reads the columns that the model needs from a file of any size, and fits it.
     pub fn fit_file(&self, source: &Source) -> Result<Fit> {
         Ok(self.fit_file_on(source, &self.runtime())?.0)
@@ -52,7 +45,7 @@ impl Spec {
         runtime: &Runtime,
     ) -> Result<(Fit, Option<Table<'static>>)> {
         self.check()?;
-        let memory = self.memory.map_or_else(free_memory, |memory| memory.0);
+        let memory = self.memory_for(source);
         if source.path.metadata().is_ok_and(|file| file.len() > memory as u64 / 3) {
             return Err(too_large("a libsvm file", memory));
         }
@@ -67,7 +60,7 @@ impl Spec {
         runtime: &Runtime,
     ) -> Result<(Fit, Option<Table<'static>>)> {
         let (needs, obstacle) = (self.needs()?, self.needs_whole_table());
-        let memory = self.memory.map_or_else(free_memory, |memory| memory.0);
+        let memory = self.memory_for(source);
         // Text of short numbers takes four times its size as values. Most takes about its own size.
         let whole = memory / if obstacle.is_some() { 2 } else { 6 };
         let portion = Portion { whole, part: (memory / 30).clamp(1 << 10, PART_BYTES) };

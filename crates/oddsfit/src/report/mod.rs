@@ -17,9 +17,9 @@ pub use canvas::Plot;
 
 use crate::error::{Error, Result};
 use crate::evaluation::{Evaluation, Judge, Rows};
+use crate::files::write_atomically;
 use crate::model::Fit;
 use crate::render::{Part, marked_up};
-use crate::saved::write_atomically;
 
 /// A report. Its size does not grow with the rows.
 #[derive(Clone, Template)]

@@ -26,8 +26,10 @@ pub(super) struct Outcomes {
 
 /// The number with the fewest digits that is above `low` and at most `high`.
 fn roundest(low: f64, high: f64) -> f64 {
-    let rounded =
-        |digits: usize| [high, low / 2.0 + high / 2.0].map(|value| format!("{value:.digits$e}").parse().unwrap_or(high));
+    let rounded = |digits: usize| {
+        [high, low / 2.0 + high / 2.0]
+            .map(|value| format!("{value:.digits$e}").parse().unwrap_or(high))
+    };
     std::iter::once(0.0)
         .chain((0..17).flat_map(rounded))
         .find(|&cut| low < cut && cut <= high)
