@@ -3,7 +3,7 @@
 features.py [FEATURE ...]
 
 Each line has milliseconds in Python, for any peer in Python, and in the shell from a CSV file.
-The first line, one sum of the table and one read of its file, is the yardstick where there is no peer.
+The first line, a sum of the table and a read of its file, is the yardstick where there is no peer.
 """
 
 import pickle

@@ -46,7 +46,7 @@ def test_a_guide_prints_what_it_shows(page, tmp_path):
     script = ROOT / "examples" / f"{page.stem.replace('-', '_')}.py"
     got, (want,) = output(sys.executable, script, folder=tmp_path), blocks(page, "text")
     assert re.sub(NUMBER, "", got).split() == re.sub(NUMBER, "", want).split()
-    # Peers' versions and processors move last digits, and a seeded search may then take another turn.
+    # Peers' versions and processors move last digits, and a seeded search may then turn elsewhere.
     numbers = [[*map(float, re.findall(NUMBER, text))] for text in (got, want)]
     assert numbers[0] == pytest.approx(numbers[1], rel=0.15)
 

@@ -156,7 +156,9 @@ def table(data: Any, reading: Mapping[str, object]) -> object:
         # Finding a column by its label takes a third of the time that `iloc` does.
         labels = list(data.columns) if data.columns.is_unique and data.columns.nlevels == 1 else []
         return Frame(
-            names, len(data), lambda at: _from_pandas(data[labels[at]] if labels else data.iloc[:, at])
+            names,
+            len(data),
+            lambda at: _from_pandas(data[labels[at]] if labels else data.iloc[:, at]),
         )
     if "polars" in _library(data) and hasattr(data, "lazy"):
         frame = data.collect() if hasattr(data, "collect") else data

@@ -103,7 +103,7 @@ impl<'a> Estimate<'a> {
                 work(
                     &self
                         .objective
-                        .factor(&information, &self.point.at, true)
+                        .factor(&information, &self.point.at, true)?
                         .ok_or(Error::Overflow)?,
                 )
             }
@@ -112,9 +112,9 @@ impl<'a> Estimate<'a> {
 
     /// The inverse information. Under separation it holds for finite terms only.
     pub fn covariance(&self) -> Result<Mat<f64>> {
+        let runtime = &self.likelihood().runtime;
         self.with_information(|root| {
-            let root = root.inverse_root();
-            Ok(&root * root.transpose())
+            Ok(crate::metric::strips::square(&root.inverse_root(runtime)?, runtime)?)
         })
     }
 }

@@ -30,7 +30,7 @@ pub(crate) fn evaluate(objective: &Objective, at: Vec<f64>) -> Result<Point> {
     let likelihood = &objective.likelihood;
     let first = likelihood.information(&at, Curvature::Expected)?;
     let Some(root) =
-        objective.factor(&first.extra, &at, false).filter(|root| root.factor.least_pivot > 1e-13)
+        objective.factor(&first.extra, &at, false)?.filter(|root| root.factor.least_pivot > 1e-13)
     else {
         // The prior has no mass where the information is singular, and a pivot of rounding errors would hide that.
         return Ok(Point {
@@ -42,7 +42,8 @@ pub(crate) fn evaluate(objective: &Objective, at: Vec<f64>) -> Result<Point> {
             exact: false,
         });
     };
-    let second = likelihood.jeffreys(&at, &likelihood.frame.by_pair(&root.factor.inverse()))?;
+    let second = likelihood
+        .jeffreys(&at, &likelihood.frame.by_pair(&root.factor.inverse(&likelihood.runtime)?))?;
     let rescaling = likelihood
         .frame
         .basis

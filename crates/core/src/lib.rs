@@ -41,7 +41,7 @@ pub use exact::{EXACT_STEP_LIMIT, Exact};
 pub use family::{Binary, Conditional, Family, Link, Multinomial, Ordinal};
 pub use inference::Sandwich;
 pub use lasso::{Penalty, Shrunk};
-pub use likelihood::{HESSIAN_LIMIT, Likelihood};
+pub use likelihood::{HESSIAN_LIMIT, Likelihood, check_parameters};
 pub use scaling::{Spread, centre};
 pub use separation::{Reach, Separation, Status};
 pub use solver::{Convergence, Settings, Solver};

@@ -58,6 +58,15 @@ impl<T> Totals<T> {
     }
 }
 
+/// Fails unless there is room for the vectors that a solver keeps of so many `parameters`.
+pub fn check_parameters(parameters: f64, runtime: &Runtime) -> Result<()> {
+    Ok(check_room(
+        (30 + runtime.threads()) as f64 * parameters,
+        || format!("a fit of {parameters} coefficients"),
+        "use fewer terms, levels or classes, or `oddsfit learn`",
+    )?)
+}
+
 impl<'a> Likelihood<'a> {
     /// The model with the given design `columns`, in formula order. Column 0 is the intercept.
     pub fn new(

@@ -30,7 +30,7 @@ impl Objective<'_> {
             return Ok(None);
         };
         let (axes, constraints, mut rng) = (
-            root.inverse_root(),
+            root.inverse_root(&self.likelihood.runtime)?,
             Constraints::new(fixed, &found.metric),
             fastrand::Rng::with_seed(0),
         );

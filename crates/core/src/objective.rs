@@ -90,7 +90,8 @@ impl<'a> Objective<'a> {
             (_, Order::Gradient) => likelihood.gradient(&at).map(|totals| totals.map(|()| None))?,
             (_, Order::Hessian) => {
                 let totals = likelihood.information(&at, Curvature::Observed)?;
-                totals.map(|information| self.factor(&information, &at, false).map(Metric::Full))
+                let root = self.factor(&totals.extra, &at, false)?;
+                totals.map(|_| root.map(Metric::Full))
             }
             _ => likelihood.approximate(&at, order, self.ridge())?,
         };
@@ -109,9 +110,14 @@ impl<'a> Objective<'a> {
 
     /// Factors the information plus the penalty's Hessian. Unless it is `for_errors`, a penalty
     /// that is not convex gives a convex bound instead.
-    pub fn factor(&self, information: &Information, at: &[f64], for_errors: bool) -> Option<Root> {
+    pub fn factor(
+        &self,
+        information: &Information,
+        at: &[f64],
+        for_errors: bool,
+    ) -> Result<Option<Root>> {
         let (frame, family) = (&self.likelihood.frame, self.likelihood.family);
-        let factor = Cholesky::new(|| {
+        let factor = Cholesky::on(&self.likelihood.runtime, || {
             let mut matrix = information.matrix(&frame.kept);
             if family.coupling() == Some(Coupling::Symmetric) {
                 stiffen_common_shift(&mut matrix, family.scores());
@@ -128,7 +134,7 @@ impl<'a> Objective<'a> {
             }
             matrix
         })?;
-        Some(Root { frame: frame.clone(), factor, of_rows: information.of_rows })
+        Ok(factor.map(|factor| Root { frame: frame.clone(), factor, of_rows: information.of_rows }))
     }
 
     /// A proven bound on the gap from the ridge's strong convexity, where every column but the

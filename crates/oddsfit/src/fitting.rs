@@ -66,6 +66,10 @@ impl Spec {
         let mut summary = heading(self, problem)?;
         let mut predictors = if self.is_shrunk() {
             let family = family(self, summary.classes.len());
+            oddsfit_core::check_parameters(
+                problem.design.width() as f64 * family.scores() as f64,
+                runtime,
+            )?;
             let likelihood = problem.likelihood(&problem.observed.outcome, &*family, runtime);
             vec![crate::penalized::fit(self, prepared, &likelihood, &mut summary)?]
         } else {

@@ -23,7 +23,7 @@ impl Estimate<'_> {
     pub fn leverages(&self) -> Result<Vec<f64>> {
         let likelihood = self.likelihood();
         self.with_information(|root| {
-            let inverse = likelihood.frame.by_pair(&root.factor.inverse());
+            let inverse = likelihood.frame.by_pair(&root.factor.inverse(&likelihood.runtime)?);
             let absorb = |all: &mut Vec<f64>, rows: &Rows, work: &mut Work| {
                 let mut forms = Vec::new();
                 likelihood.quadratic_forms(rows, &inverse, &mut forms, work);

@@ -46,12 +46,12 @@ impl Estimate<'_> {
                 Sandwich::Plain => likelihood.meat(at, repeats)?,
                 _ if likelihood.has_one_score() => likelihood.gram_meat(
                     at,
-                    &likelihood.frame.by_pair(&root.factor.inverse()),
+                    &likelihood.frame.by_pair(&root.factor.inverse(&likelihood.runtime)?),
                     repeats,
                 )?,
                 _ => likelihood.unit_meat(at, true, repeats)?,
             };
-            let bread = root.frame.lift_columns(&root.factor.inverse());
+            let bread = root.frame.lift_columns(&root.factor.inverse(&likelihood.runtime)?);
             Ok(&bread * meat * bread.transpose())
         })
     }

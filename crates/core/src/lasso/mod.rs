@@ -53,13 +53,6 @@ impl Likelihood<'_> {
         settings: &Settings,
         visit: &mut Visit,
     ) -> Result<()> {
-        let (parameters, vectors) = (self.dimension(), 30 + self.runtime.threads());
-        let advice = "use fewer terms, levels or classes, or `oddsfit learn`";
-        oddsfit_kernels::check_room(
-            vectors as f64 * parameters as f64,
-            || format!("a fit of {parameters} coefficients"),
-            advice,
-        )?;
         let mut finish = |mut fit: Shrunk| {
             self.centre_free_columns(penalty, &mut fit.at);
             visit(fit)

@@ -1,13 +1,12 @@
 //! Cholesky factors that say how far they can be trusted.
 
-use faer::dyn_stack::{MemBuffer, MemStack};
-use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
-use faer::linalg::triangular_inverse::invert_lower_triangular;
 use faer::linalg::triangular_solve::{
     solve_lower_triangular_in_place, solve_upper_triangular_in_place,
 };
 use faer::{Mat, MatMut, Par};
-use oddsfit_kernels::dot;
+use oddsfit_kernels::{Interrupted, Runtime, dot};
+
+use super::strips;
 
 /// L with L Lᵀ = A. Its accuracy does not depend on the units of the columns.
 pub(crate) struct Cholesky {
@@ -21,38 +20,32 @@ pub(crate) struct Cholesky {
 impl Cholesky {
     /// Factors the matrix whose lower triangle `build` returns, damping it if it is singular.
     /// Returns `None` if it is not finite.
-    pub fn new(build: impl Fn() -> Mat<f64>) -> Option<Self> {
+    pub fn on(
+        runtime: &Runtime,
+        build: impl Fn() -> Mat<f64>,
+    ) -> Result<Option<Self>, Interrupted> {
         for damping in [0.0, 1e-12, 1e-9, 1e-6, 1e-3, 1.0] {
             let mut lower = build();
             let size = lower.nrows();
             let diagonal: Vec<f64> = lower.diagonal().column_vector().iter().copied().collect();
             if !diagonal.iter().all(|value| value.is_finite()) {
-                return None;
+                return Ok(None);
             }
             for (i, &value) in diagonal.iter().enumerate().filter(|_| damping > 0.0) {
                 lower[(i, i)] = if value > 1e-290 { value * (1.0 + damping) } else { 1.0 };
             }
-            let mut memory = MemBuffer::new(cholesky_in_place_scratch::<f64>(
-                size,
-                Par::Seq,
-                Default::default(),
-            ));
-            let stack = MemStack::new(&mut memory);
-            if cholesky_in_place(
-                lower.as_mut(),
-                Default::default(),
-                Par::Seq,
-                stack,
-                Default::default(),
-            )
-            .is_ok()
-            {
+            if strips::factor(lower.as_mut(), runtime)? {
                 let pivots = (0..size).map(|i| lower[(i, i)].powi(2) / diagonal[i]);
                 let least_pivot = if damping > 0.0 { 0.0 } else { pivots.fold(1.0, f64::min) };
-                return Some(Self { lower, diagonal, least_pivot });
+                return Ok(Some(Self { lower, diagonal, least_pivot }));
             }
         }
-        None
+        Ok(None)
+    }
+
+    /// The same on the calling thread, for a small matrix.
+    pub fn new(build: impl Fn() -> Mat<f64>) -> Option<Self> {
+        Self::on(&Runtime::default().serial(), build).ok().flatten()
     }
 
     pub fn diagonal(&self) -> &[f64] {
@@ -67,15 +60,12 @@ impl Cholesky {
     }
 
     /// L⁻ᵀ.
-    pub fn inverse_root(&self) -> Mat<f64> {
-        let mut inverse = Mat::zeros(self.lower.nrows(), self.lower.nrows());
-        invert_lower_triangular(inverse.as_mut().transpose_mut(), self.lower.as_ref(), Par::Seq);
-        inverse
+    pub fn inverse_root(&self, runtime: &Runtime) -> Result<Mat<f64>, Interrupted> {
+        strips::inverse_transpose(&self.lower, runtime)
     }
 
-    pub fn inverse(&self) -> Mat<f64> {
-        let root = self.inverse_root();
-        &root * root.transpose()
+    pub fn inverse(&self, runtime: &Runtime) -> Result<Mat<f64>, Interrupted> {
+        strips::square(&self.inverse_root(runtime)?, runtime)
     }
 
     /// ½ ln det A.

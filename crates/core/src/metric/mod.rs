@@ -3,10 +3,12 @@
 mod cholesky;
 mod diagonal;
 mod shared;
+pub(crate) mod strips;
 
 use std::sync::Arc;
 
 use faer::Mat;
+use oddsfit_kernels::{Interrupted, Runtime};
 
 pub(crate) use cholesky::Cholesky;
 pub(crate) use diagonal::Diagonal;
@@ -73,8 +75,8 @@ impl Root {
     }
 
     /// A matrix W, with a row for each parameter, such that W Wᵀ is the inverse Hessian.
-    pub fn inverse_root(&self) -> Mat<f64> {
-        self.frame.lift_columns(&self.factor.inverse_root())
+    pub fn inverse_root(&self, runtime: &Runtime) -> Result<Mat<f64>, Interrupted> {
+        Ok(self.frame.lift_columns(&self.factor.inverse_root(runtime)?))
     }
 }
 

@@ -80,10 +80,11 @@ impl Separation {
             (&likelihood.frame, plain.start(), plain.sum_of(Subset::All)?);
 
         let information = plain.information(&start, Curvature::Expected)?.extra;
-        let factor = Cholesky::new(|| information.matrix(&frame.kept)).ok_or(Error::Overflow)?;
+        let factor = Cholesky::on(&plain.runtime, || information.matrix(&frame.kept))?
+            .ok_or(Error::Overflow)?;
         // The information of n rows is about n/4 times that of one, so this makes a row's length about 1.
-        let whitening =
-            factor.inverse_root() * (0.25 * count as f64 / frame.kept.len().max(1) as f64).sqrt();
+        let whitening = factor.inverse_root(&plain.runtime)?
+            * (0.25 * count as f64 / frame.kept.len().max(1) as f64).sqrt();
         let axes = frame.lift_columns(&whitening);
         let all = Comparisons { likelihood: &plain, subset: &Subset::All, axes: &axes };
         let Some((witness, complete)) = strict_comparisons(&all, count, sum)? else {

@@ -244,6 +244,10 @@ impl<'a> Problem<'a> {
         } else {
             Box::new(Binary { link: Link::Logit, labels: targets.width })
         };
+        oddsfit_core::check_parameters(
+            design.width() as f64 * targets.width as f64,
+            &options.runtime,
+        )?;
         if !targets.exclusive && options.label_smoothing > 0.0 {
             let share = |at: usize| {
                 targets.outcome.share(at / targets.width, at % targets.width, targets.width)
