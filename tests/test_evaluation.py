@@ -171,3 +171,24 @@ def test_temperature_scaling_minimizes_the_log_loss():
 def test_what_cannot_be_measured_is_refused(y, p, words):
     with pytest.raises(oddsfit.OddsfitError, match=words):
         oddsfit.evaluate(y, p)
+
+
+def test_platt_scaling_leaves_calibrated_probabilities_nearly_alone():
+    frame = study(0, 20_000)
+    chances = oddsfit.fit("y ~ a + b", frame).predict(frame)
+    assert_allclose(oddsfit.recalibrate(frame.y, chances).predict(chances), chances, atol=1e-3)
+
+
+def test_probabilities_of_the_other_class_are_pointed_out():
+    frame = study(0)
+    chances = oddsfit.fit("y ~ a", frame).predict(frame)
+    with pytest.warns(oddsfit.OddsfitWarning, match="backwards"):
+        oddsfit.evaluate(frame.y, 1 - chances)
+
+
+def test_a_kept_column_and_a_predicted_one_get_different_names(tmp_path):
+    frame = study(0).assign(label="old")
+    frame.to_csv(tmp_path / "rows.csv", index=False)
+    oddsfit.fit("y ~ a", frame).save(tmp_path / "model.json")
+    done = shell("predict", tmp_path / "model.json", tmp_path / "rows.csv", "--keep=label")
+    assert done.stdout.startswith("label,probability,predicted_label\nold,")

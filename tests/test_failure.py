@@ -94,3 +94,19 @@ def test_the_next_rows_to_label_are_the_least_certain(tmp_path):
     other, X = GaussianNB().fit(frame[["a", "b"]], frame.grade), pool[["a", "b"]].dropna()
     margins = np.diff(np.sort(other.predict_proba(X))[:, -2:])[:, 0]
     assert list(oddsfit.next_to_label(other, X, 5)) == list(np.argsort(margins)[:5])
+
+
+def test_intervals_hold_with_many_ways_to_fail():
+    truth, normals = 1 - (1 - 2 * stats.norm.sf(4.5)) ** 5, [("normal", 0, 1)] * 5
+    found = [
+        oddsfit.failure_probability(lambda x: (abs(x) > 4.5).any(axis=1), normals, seed=seed)["ci"]
+        for seed in range(20)
+    ]
+    assert sum(low < truth < high for low, high in found) >= 17
+
+
+def test_a_batch_is_not_told_twice():
+    study = oddsfit.FailureStudy([("normal", 0, 1)])
+    study.tell(failed := study.ask()[:, 0] > 4)
+    with pytest.raises(oddsfit.OddsfitError, match="told already"):
+        study.tell(failed)

@@ -82,6 +82,14 @@ def test_libsvm_lines(tmp_path):
     assert_as_the_paper(oddsfit.learn(tmp_path / "a", **RATES), tmp_path / "a", examples)
 
 
+def test_a_table_is_learned_as_well_in_any_units():
+    frame = study(0, 20_000)
+    best = oddsfit.fit("y ~ a + b", frame).evaluate(frame)["log_loss"]
+    for units in (1, 37, 1e6, 1e-4):
+        model = oddsfit.learn(frame.assign(a=frame.a * units), "y ~ a + b")
+        assert model.to_dict()["progressive_log_loss"] < 1.01 * best
+
+
 def test_a_table_in_a_file_or_a_frame(tmp_path):
     frame = study(0).assign(y=lambda frame: frame.y.map({0: "skip", 1: "click"}))
     frame.loc[::7, "a"] = np.nan
@@ -193,3 +201,10 @@ def test_progress_is_reported_and_an_idle_cross_is_named(tmp_path):
     model = oddsfit.learn(tmp_path / "a.vw", cross="a:typo", progress=heard.append)
     assert len(heard) == 2 and "progressive log loss" in heard[0]
     assert "a:typo" in model.to_dict()["warnings"][0]
+
+
+def test_a_code_is_one_level_with_or_without_a_point(tmp_path):
+    model = oddsfit.learn({"y": [1, 0] * 200, "shop": [7, 8] * 200}, "y ~ C(shop)")
+    (tmp_path / "new.csv").write_text("shop\n7\n7.0\n")
+    whole, pointed = model.predict(tmp_path / "new.csv")
+    assert whole == pointed > 0.7

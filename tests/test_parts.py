@@ -11,7 +11,8 @@ import sys
 
 import numpy as np
 import pytest
-from support import PARTED, assert_same_result, awkward, shell
+from numpy.testing import assert_allclose
+from support import PARTED, assert_same_result, awkward, shell, study, values
 
 import oddsfit
 
@@ -94,3 +95,11 @@ def test_the_spill_has_no_name_to_leave_behind(file, tmp_path):
         child.wait()
     assert any(name.startswith(str(tmp_path)) for name in held)
     assert not list(tmp_path.iterdir())
+
+
+def test_labels_that_begin_after_the_first_part(tmp_path):
+    frame = study(0, 6000)
+    frame.loc[:4000, "g"] = None
+    frame[["y", "g"]].to_csv(tmp_path / "late.csv", index=False)
+    fits = [oddsfit.fit("y ~ g", data, memory="20K") for data in (tmp_path / "late.csv", frame)]
+    assert_allclose(*map(values, fits), rtol=1e-9)

@@ -3,6 +3,7 @@
 import html
 import io
 import json
+import sqlite3
 from itertools import combinations, pairwise
 
 import numpy as np
@@ -181,3 +182,21 @@ def test_the_shell_makes_saves_and_compares(tmp_path):
 def test_what_cannot_be_a_scorecard_is_refused(formula, options, words):
     with pytest.raises(oddsfit.OddsfitError, match=words):
         oddsfit.scorecard(formula, CREDIT.assign(leak=BAD * 1.0), **options)
+
+
+def test_sqlite_gives_no_score_for_text_that_is_no_number():
+    card = oddsfit.scorecard("Status ~ Income", CREDIT)
+    base = sqlite3.connect(":memory:")
+    base.execute("CREATE TABLE data (Income TEXT)")
+    base.executemany("INSERT INTO data VALUES (?)", [["1,200"], ["90"], [""], ["NA"], [None]])
+    known, gap = card.predict_table({"Income": [90, np.nan]})["score"]
+    got = pd.read_sql(card.to_sql(), base).score
+    assert_allclose(got, [np.nan, known, gap, gap, gap])
+
+
+def test_repeated_options_for_one_variable_add_up():
+    def table(*words):
+        return shell("scorecard", DATA / "credit.csv", "Status ~ Age", "--csv", *words).stdout
+
+    repeated = table("--cuts=Age=25", "--cuts=Age=40", "--special=Age=30", "--special=Age=31")
+    assert repeated == table("--cuts=Age=25,40", "--special=Age=30,31") != ""

@@ -37,7 +37,7 @@ def _input(given: Any) -> dict[str, list[float]]:
             [*(given.dist.shapes or "").replace(",", "").split(), "loc", "scale"],
         )
         values = {"loc": 0, "scale": 1} | dict(zip(names, given.args, strict=False)) | given.kwds
-        if not (given := _FROM_SCIPY.get(kind, lambda **_: ())(**values)):
+        if not (given := _FROM_SCIPY[kind](**values) if kind in _FROM_SCIPY else ()):
             raise _native.OddsfitError(
                 f"this `{kind}` is not among the known distributions; give a normal input, and "
                 "turn it into that one in the simulator with ppf(norm.cdf(x))"
@@ -52,15 +52,20 @@ class FailureStudy:
     `("normal", mean, sd)`. The study asks for `budget` runs in all.
     """
 
+    _just_told = False
+
     def __init__(self, inputs: Sequence[Any], budget: int = 5000, seed: int = 0) -> None:
         self._native = _native.Study(json.dumps([*map(_input, inputs)]), budget, seed)
 
     def ask(self) -> NDArray[np.float64]:
         """Return the inputs of the next runs, one a row. There are none once it is done."""
+        self._just_told = False
         return self._native.ask()
 
     def tell(self, failed: ArrayLike) -> None:
         """Take whether each of the runs that were asked for failed."""
+        if self._just_told:
+            raise _native.OddsfitError("that batch has been told already; `ask` for the next one")
         flags = np.ravel(failed)
         if len(odd := np.flatnonzero((flags != 0) & (flags != 1))):
             raise _native.OddsfitError(
@@ -68,6 +73,7 @@ class FailureStudy:
                 "False for a pass, such as `margin < 0`"
             )
         self._native.tell(flags.astype(bool).tolist())
+        self._just_told = True
 
     def run(self, simulator: Callable[[NDArray[np.float64]], ArrayLike]) -> Result:
         """Call `simulator` on batches until the budget is spent. After an error, call it again."""

@@ -1,31 +1,10 @@
 //! The options of `fit`. They serialize to the fields of a `Spec`, which have the same names.
 
-use std::collections::BTreeMap;
-use std::str::FromStr;
+use crate::values::{as_map, assignment, finite};
 
 use clap::Args;
 use oddsfit::{Memory, Penalty, Unit};
-use serde::{Serialize, Serializer};
-
-pub(crate) fn assignment<T: FromStr<Err: ToString>>(text: &str) -> Result<(String, T), String> {
-    let (term, value) = text.rsplit_once('=').ok_or("write TERM=VALUE")?;
-    Ok((term.trim().into(), value.trim().parse().map_err(|error: T::Err| error.to_string())?))
-}
-
-pub(crate) fn as_map<S: Serializer, T: Serialize>(
-    pairs: &Option<Vec<(String, T)>>,
-    serializer: S,
-) -> Result<S::Ok, S::Error> {
-    pairs
-        .as_ref()
-        .map(|pairs| pairs.iter().map(|(term, value)| (term, value)).collect::<BTreeMap<_, _>>())
-        .serialize(serializer)
-}
-
-/// JSON has no NaN or infinity, and would pass them on as no value at all.
-pub(crate) fn finite(text: &str) -> Result<f64, String> {
-    text.parse().ok().filter(|value: &f64| value.is_finite()).ok_or("give a finite number".into())
-}
+use serde::Serialize;
 
 fn penalty(text: &str) -> Result<Penalty, String> {
     if text == "cv" {

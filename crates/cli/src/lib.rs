@@ -7,6 +7,7 @@ mod fit_options;
 mod options;
 mod output;
 mod progress;
+mod values;
 
 use std::ffi::OsString;
 use std::io::{ErrorKind, Write};

@@ -3,13 +3,7 @@
 use clap::Args;
 use serde::Serialize;
 
-use crate::fit_options::{as_map, assignment, finite};
-
-/// `NAME=A,B,C`, with each value read by `read`.
-fn listed<T>(text: &str, read: fn(&str) -> Result<T, String>) -> Result<(String, Vec<T>), String> {
-    let (name, values) = assignment::<String>(text)?;
-    Ok((name, values.split(',').map(|value| read(value.trim())).collect::<Result<_, _>>()?))
-}
+use crate::values::{as_lists, finite, listed};
 
 #[derive(Args, Serialize)]
 pub(crate) struct Reading {
@@ -142,11 +136,11 @@ pub(crate) struct Card {
     monotone: Option<bool>,
     /// Values that get bins of their own, as in income=-1,999; repeat for more
     #[arg(long, help_heading = "Bins", value_name = "VARIABLE=VALUES", value_parser = |text: &str| listed(text, |value| Ok(value.to_owned())))]
-    #[serde(serialize_with = "as_map")]
+    #[serde(serialize_with = "as_lists")]
     special: Option<Vec<(String, Vec<String>)>>,
     /// Cut points to use, as in age=25,40,60; each begins a bin; repeat for more
     #[arg(long, help_heading = "Bins", value_name = "VARIABLE=CUTS", value_parser = |text: &str| listed(text, finite))]
-    #[serde(serialize_with = "as_map")]
+    #[serde(serialize_with = "as_lists")]
     cuts: Option<Vec<(String, Vec<f64>)>>,
     /// The score at the base odds [default: 600]
     #[arg(long, help_heading = "Points", value_name = "POINTS", value_parser = finite, allow_negative_numbers = true)]

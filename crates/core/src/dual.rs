@@ -13,6 +13,9 @@ use crate::likelihood::Likelihood;
 use crate::solver::{Convergence, Settings, Solver};
 use crate::special::logistic;
 
+/// With fewer columns than this, the work on their coefficients is small beside a pass.
+pub(crate) const WIDE: usize = 10_000;
+
 const MOST_EPOCHS: i32 = 60;
 
 struct Row {
@@ -43,8 +46,7 @@ impl<'a> Dual<'a> {
     /// It has one thread, so the more the passes would have, the wider a problem must be to suit it.
     pub fn new(likelihood: &'a Likelihood<'a>, ridge: &[f64], settings: &Settings) -> Option<Self> {
         let (data, columns) = (&likelihood.data, likelihood.columns());
-        let sparse =
-            data.design.only_sparse_rows().filter(|_| columns.len() > crate::wide::WIDE)?;
+        let sparse = data.design.only_sparse_rows().filter(|_| columns.len() > WIDE)?;
         let counted: Vec<usize> = (0..data.rows()).filter(|&row| data.weight(row) > 0.0).collect();
         let suits = likelihood.family.is_binary_logit()
             && settings.solver == Solver::Auto

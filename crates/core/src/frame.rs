@@ -119,13 +119,13 @@ impl Frame {
     /// For each pair of scores, the symmetric part of their block of `matrix`, over the frame's columns.
     pub fn by_pair(&self, matrix: &Mat<f64>) -> Vec<Mat<f64>> {
         let mut blocks =
-            vec![Mat::zeros(self.width(), self.width()); crate::family::pair(0, self.scores)];
+            vec![Mat::zeros(self.width(), self.width()); crate::information::pair(0, self.scores)];
         let places: Vec<_> =
             self.kept.iter().map(|at| (at / self.scores, at % self.scores)).collect();
         for (j, &(right, l)) in places.iter().enumerate() {
             for (i, &(left, k)) in places.iter().enumerate() {
                 let share = if k == l { 1.0 } else { 0.5 };
-                blocks[crate::family::pair(k.min(l), k.max(l))][(left, right)] +=
+                blocks[crate::information::pair(k.min(l), k.max(l))][(left, right)] +=
                     share * matrix[(i, j)];
             }
         }

@@ -3,8 +3,6 @@
 use faer::Mat;
 use serde::{Deserialize, Serialize};
 
-use crate::family::pair;
-
 /// Second derivatives of the loss, in pieces that merge by addition. Only upper triangles are kept.
 #[derive(Serialize, Deserialize)]
 pub struct Information {
@@ -70,4 +68,9 @@ impl Information {
         }
         matrix
     }
+}
+
+/// The place of the pair `low ≤ high` among all pairs of scores.
+pub(crate) fn pair(low: usize, high: usize) -> usize {
+    high * (high + 1) / 2 + low
 }

@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 use crate::dataset::{Dataset, Plan, Rows};
 use crate::elsewhere::forward;
 use crate::error::{Error, Result};
-use crate::family::{Curvature, Family, Work, pair};
+use crate::family::{Curvature, Family, Work};
 use crate::frame::{Basis, Frame};
 use crate::information::Information;
+use crate::information::pair;
 
 /// The most coefficients for which a Hessian is formed: 3.2 GB a copy.
 pub const HESSIAN_LIMIT: usize = 20_000;

@@ -4,14 +4,11 @@
 //! for the columns, the dual problem is solved instead, and the ordinary solver takes over if that is slow.
 
 use crate::dataset::Dataset;
-use crate::dual::Dual;
+use crate::dual::{Dual, WIDE};
 use crate::error::{Error, Result};
 use crate::lasso::Shrunk;
 use crate::likelihood::Likelihood;
 use crate::solver::Settings;
-
-/// With fewer columns than this, the work on their coefficients is small beside a pass.
-pub(crate) const WIDE: usize = 10_000;
 
 impl Likelihood<'_> {
     /// Hands `visit` the optimum at each of `strengths` times `ridge`, each starting from the one before.

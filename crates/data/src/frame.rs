@@ -51,6 +51,13 @@ impl<'a> Frame<'a> {
         Ok((frame, gaps))
     }
 
+    /// The rows of `table` that have the columns of `exprs`.
+    pub fn having(table: &'a Table<'a>, exprs: &[&Expr]) -> Result<Self> {
+        let mut names = Vec::new();
+        exprs.iter().for_each(|expr| expr.collect_names(&mut names));
+        Ok(Self::complete(table, &names)?.0)
+    }
+
     /// The given rows of `table`.
     pub fn of_rows(table: &'a Table<'a>, rows: Vec<usize>) -> Self {
         Self { table, rows: None, replaced: None }.select(rows)

@@ -53,6 +53,8 @@ impl Key {
 /// A number for each row.
 #[derive(Clone)]
 pub enum Node {
+    /// 0, or missing where a column of numbers holds a text that stands for no gap, as SQLite allows.
+    Legible(String),
     /// A constant. NaN is a missing value.
     Number(f64),
     /// A numeric column.

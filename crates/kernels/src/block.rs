@@ -8,8 +8,9 @@ use std::ops::Range;
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, MatMut, MatRef, Par};
 
-use crate::dense::{Packing, Real, each_precision};
+use crate::dense::{Packing, each_precision};
 use crate::design::Design;
+use crate::real::Real;
 use crate::sweep::sum;
 
 /// Buffers that one thread reuses from block to block.
@@ -268,5 +269,12 @@ impl Block<'_> {
         ones.clear();
         ones.resize(self.count(), 1.0);
         self.tile(ones, buffer)
+    }
+}
+
+impl Design<'_> {
+    /// A run of rows.
+    pub fn block(&self, rows: Range<usize>) -> Block<'_> {
+        Block { design: self, rows }
     }
 }

@@ -1,9 +1,7 @@
 //! A design matrix that borrows its columns and never expands a factor.
 
 use std::borrow::Cow;
-use std::ops::Range;
 
-use crate::block::Block;
 use crate::dense::{Dense, Layout};
 use crate::runtime::{Interrupted, Runtime};
 use crate::sparse::Sparse;
@@ -158,11 +156,6 @@ impl<'a> Design<'a> {
             .as_ref()
             .map_or(cached, |sparse| cached.min(sparse.cached_rows()).max(sparse.least_block()));
         rows.next_multiple_of(8)
-    }
-
-    /// A run of rows.
-    pub fn block(&self, rows: Range<usize>) -> Block<'_> {
-        Block { design: self, rows }
     }
 
     /// Each coded group, with the number of its first column.

@@ -8,7 +8,8 @@ use faer::{Accum, Mat, MatMut, MatRef, Par};
 use fearless_simd::prelude::*;
 
 use crate::block::{Block, Scratch};
-use crate::dense::{Packing, Real, each_precision};
+use crate::dense::{Packing, each_precision};
+use crate::real::Real;
 use crate::simd::{Lanes, load, splat, with_simd};
 
 /// Adds `sign` · TᵀT to the upper triangle of `gram`.

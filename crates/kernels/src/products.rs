@@ -1,8 +1,9 @@
 //! The transposed product of a whole design with several vectors, in one reading of its values.
 
 use crate::block::Scratch;
-use crate::dense::{Dense, Layout, Real};
+use crate::dense::{Dense, Layout};
 use crate::design::Design;
+use crate::real::Real;
 use crate::runtime::{Interrupted, Runtime};
 use crate::sweep::{Columns, add_scaled, sum};
 

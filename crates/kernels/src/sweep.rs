@@ -3,7 +3,7 @@
 
 use fearless_simd::prelude::*;
 
-use crate::dense::Real;
+use crate::real::Real;
 use crate::simd::{Lanes, load, prefetch, splat, store, with_simd};
 
 /// Rows or columns that share each load of a coefficient or a slope.

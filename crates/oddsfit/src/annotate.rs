@@ -6,19 +6,15 @@ use oddsfit_core::{Convergence, Status};
 use oddsfit_kernels::Runtime;
 
 use crate::error::{Error, Result};
+use crate::figures::listed;
+use crate::json::finite;
 use crate::options::{Correction, Family, Method, Unit};
 use crate::predictor::Predictor;
 use crate::prepare::Prepared;
 use crate::problem::{Problem, family};
 use crate::spec::Spec;
-use crate::summary::{Summary, finite};
+use crate::summary::Summary;
 use crate::unpenalized::{Solved, has_odds_ratios};
-
-/// The first few of `names` in back-quotes.
-pub(crate) fn listed(names: &[String]) -> String {
-    let shown = names.iter().take(8).map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
-    if names.len() > 8 { format!("{shown} and {} more", names.len() - 8) } else { shown }
-}
 
 /// Says what was done about separation, and where Wald's test was replaced.
 pub(crate) fn with_method(

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::effects::STEP;
 use crate::error::{Error, Result};
-use crate::model::Fit;
+use crate::fitted::Fit;
 use crate::prepare::Prepared;
 use crate::scoring::Scorer;
 use crate::summary::Test;

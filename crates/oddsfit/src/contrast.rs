@@ -6,10 +6,10 @@ use oddsfit_core::special::{Z_95, wald_statistic};
 use serde::Serialize;
 
 use crate::error::{Error, Result};
-use crate::fitting::blank_terms;
-use crate::model::Fit;
+use crate::fitted::Fit;
 use crate::options::{Covariance, Method};
 use crate::predictor::{Function, Predictor, value_of};
+use crate::summary::blank_terms;
 use crate::summary::{Inferred, Interval, Test};
 
 /// One linear combination of coefficients.

@@ -9,10 +9,10 @@ use oddsfit_kernels::{Runtime, Tails};
 use serde::Serialize;
 
 use crate::error::{Error, Result};
-use crate::model::Fit;
+use crate::fitted::Fit;
 use crate::options::Family;
 use crate::prepare::Prepared;
-use crate::render::Sheet;
+use crate::sheet::Sheet;
 use crate::unpenalized::Solved;
 
 /// How much the other terms inflate one term's variance.

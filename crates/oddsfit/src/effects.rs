@@ -5,7 +5,8 @@ use oddsfit_kernels::{Runtime, add_scaled, sum};
 use serde::Serialize;
 
 use crate::error::{Error, Result};
-use crate::model::{Fit, Model};
+use crate::fitted::Fit;
+use crate::model::Model;
 use crate::options::Family;
 use crate::scoring::Scorer;
 use crate::selection::{given_weights, product};

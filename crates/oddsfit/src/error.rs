@@ -82,3 +82,23 @@ impl Error {
 pub(crate) fn refuse(wrong: bool, message: &str) -> Result<()> {
     if wrong { Err(Error::Usage(message.into())) } else { Ok(()) }
 }
+
+/// Fails unless there are `length` values, each of which is `allowed`, as `rule` puts it.
+pub(crate) fn check_each(
+    name: &str,
+    values: Option<&[f64]>,
+    length: usize,
+    rule: &str,
+    allowed: impl Fn(f64) -> bool,
+) -> Result<()> {
+    match values.map(|values| (values, values.iter().position(|&value| !allowed(value)))) {
+        Some((values, _)) if values.len() != length => {
+            Err(Error::Data(format!("{name} has {} values, but needs {length}", values.len())))
+        }
+        Some((values, Some(at))) => Err(Error::Data(format!(
+            "{name} at position {at} is {}, but must be {rule}",
+            values[at]
+        ))),
+        _ => Ok(()),
+    }
+}

@@ -1,19 +1,20 @@
 //! The course of a fit, from a specification and a table to a [`Fit`].
 
-use oddsfit_core::{Binary, Likelihood, Outcome, Status};
-use oddsfit_data::{Coefficient, Frame, Table};
+use oddsfit_core::{Binary, Likelihood, Outcome};
+use oddsfit_data::{Frame, Table};
 use oddsfit_kernels::Runtime;
 
 use crate::diagnosis::{describe, question};
 use crate::error::{Error, Result};
 use crate::facts::{Facts, Question};
-use crate::model::Fit;
+use crate::fitted::Fit;
 use crate::options::{Covariance, Family, Method, Validate};
 use crate::predictor::Predictor;
 use crate::prepare::Prepared;
 use crate::problem::{Problem, family};
 use crate::response::{baseline, score_order};
 use crate::spec::Spec;
+use crate::summary::blank_terms;
 use crate::summary::{Separation, Summary, Term};
 use crate::unpenalized::Solved;
 use crate::{annotate, statistics, term_tests};
@@ -145,27 +146,6 @@ impl Summary {
     }
 }
 
-/// A term without numbers for each of `parameters`, class after class and cut points last.
-pub(crate) fn blank_terms(
-    summary: &Summary,
-    coefficients: &[Coefficient],
-    scores: usize,
-    mut parameters: Vec<usize>,
-) -> Vec<(usize, Term)> {
-    let (order, classes) = (summary.score_order(), &summary.classes);
-    let term = |at: usize| match coefficients.get(at / scores) {
-        Some(coefficient) => Term::new(
-            coefficient.name.clone(),
-            (scores > 1 || summary.family == Family::Multinomial)
-                .then(|| classes[order[at % scores]].clone()),
-            Status::Finite,
-        ),
-        None => Term::new(classes[at - coefficients.len()..][..2].join("|"), None, Status::Finite),
-    };
-    parameters.sort_by_key(|at| at % scores);
-    parameters.into_iter().map(|at| (at, term(at))).collect()
-}
-
 /// Fits a model without a penalty. One with several labels is that many binary models, since each
 /// may be separated, and so need its own method.
 fn unpenalized(
@@ -286,8 +266,7 @@ pub(crate) fn report(
     if summary.family == Family::Binary {
         let (chi_square, df) =
             (estimate.pearson_chi_square()?, summary.n - totals.parameters as f64);
-        (summary.pearson_chi2, summary.df_residual) =
-            (crate::summary::finite(chi_square), Some(df));
+        (summary.pearson_chi2, summary.df_residual) = (crate::json::finite(chi_square), Some(df));
         summary.pearson_dispersion =
             summary.pearson_chi2.filter(|_| df > 0.0).map(|chi_square| chi_square / df);
     }

@@ -32,9 +32,13 @@ mod evaluation;
 mod export;
 mod facts;
 mod failure;
+mod figures;
 mod files;
+mod fitted;
 mod fitting;
+mod json;
 mod model;
+mod model_file;
 mod online;
 mod options;
 mod parts;
@@ -48,10 +52,12 @@ mod recalibration;
 mod render;
 mod report;
 mod response;
+mod rule;
 mod saved;
 mod scorecard;
 mod scoring;
 mod selection;
+mod sheet;
 mod shrinkage;
 mod spec;
 mod statistics;
@@ -69,12 +75,14 @@ pub use diagnostics::{Diagnostics, Inflation};
 pub use effects::{Effect, Effects};
 pub use error::{Error, Result};
 pub use evaluation::{
-    BinaryMeasures, ClassMeasures, Evaluation, HosmerLemeshow, Judge, Rows, SeveralMeasures, auc,
+    BinaryMeasures, ClassMeasures, Evaluation, HosmerLemeshow, Judge, Rows, SeveralMeasures,
+    Validated, Validation, auc,
 };
 pub use export::{Dialect, Export, Query};
 pub use failure::{FailureEstimate, FailureStatus, FailureStudy, Input};
 pub use files::{check_output, write_atomically};
-pub use model::{Fit, Model};
+pub use fitted::Fit;
+pub use model::Model;
 pub use oddsfit_core::ftrl::{Rates, Slot};
 pub use oddsfit_core::metrics::{Confusion, Decile, Discrimination, Group};
 pub use oddsfit_core::{Convergence, Link, Solver, Status};
@@ -92,6 +100,7 @@ pub use parts::{Partition, Workers, merge_replies};
 pub use predictions::Predictions;
 pub use recalibration::{Recalibration, Scaling};
 pub use report::{Plot, Report};
+pub use rule::Rule;
 pub use saved::Saved;
 pub use scorecard::{
     Bin, CardSpec, Characteristic, Holds, Population, Scorecard, Shift, Stability,
@@ -101,5 +110,3 @@ pub use summary::{
     CrossValidation, Dropped, ExactTest, Inferred, Interval, PseudoR2, Separation, Summary, Term,
     Test,
 };
-pub use threshold::Rule;
-pub use validation::{Validated, Validation};

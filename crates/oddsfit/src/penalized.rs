@@ -6,8 +6,7 @@ use oddsfit_data::Table;
 use oddsfit_kernels::Runtime;
 
 use crate::error::{Error, Result};
-use crate::fitting::blank_terms;
-use crate::model::Fit;
+use crate::fitted::Fit;
 use crate::options::{CvRule, Penalty};
 use crate::predictor::{Places, Predictor, value_of};
 use crate::prepare::Prepared;
@@ -16,6 +15,7 @@ use crate::shrinkage::{Shrinkage, fit_at};
 use crate::spec::Spec;
 use crate::statistics;
 use crate::summary::Summary;
+use crate::summary::blank_terms;
 
 /// Beyond this many columns, full precision is no longer cheap.
 const WIDE: usize = 1_000;
@@ -65,7 +65,7 @@ fn folds(spec: &Spec, prepared: &Prepared) -> Result<(Vec<u32>, usize)> {
             let class_of = |row: usize| {
                 grouping.is_none().then(|| problem.observed.class_of(row, &classes)).flatten()
             };
-            let fold_of = crate::validation::deal(count, class_of, wanted, spec.seed.unwrap_or(0));
+            let fold_of = crate::shrinkage::deal(count, class_of, wanted, spec.seed.unwrap_or(0));
             (groups.iter().map(|&group| fold_of[group as usize]).collect(), wanted)
         }
     };

@@ -6,7 +6,8 @@ use oddsfit_kernels::{Block, Runtime, Scratch};
 
 use crate::error::{Error, Result};
 use crate::evaluation::{Evaluation, Judged, Target};
-use crate::model::{Fit, Model, open_table};
+use crate::fitted::Fit;
+use crate::model::{Model, open_table};
 use crate::options::Family;
 use crate::predictions::{Decision, Predictions};
 use crate::scoring::Scorer;

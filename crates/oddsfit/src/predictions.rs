@@ -7,7 +7,7 @@ use oddsfit_data::{Column, Table};
 use oddsfit_kernels::Runtime;
 
 use crate::error::Error;
-use crate::render::Sheet;
+use crate::sheet::Sheet;
 
 /// One result for each row of a table. A row with a missing value keeps its place, with NaN.
 #[derive(Clone)]
@@ -130,8 +130,15 @@ impl Predictions {
         let columns = self.columns();
         if header {
             let (mut sheet, label) = (Sheet::new(), "label".to_owned());
-            let names = keep.iter().chain(columns.iter().map(|column| &column.0)).chain([&label]);
-            sheet.line(names.chain(self.details.iter().map(|detail| &detail.0)));
+            let own = columns
+                .iter()
+                .map(|column| &column.0)
+                .chain([&label])
+                .chain(self.details.iter().map(|detail| &detail.0));
+            let apart = |name: &String| {
+                if keep.contains(name) { format!("predicted_{name}") } else { name.clone() }
+            };
+            sheet.line(keep.iter().cloned().chain(own.map(apart)));
             out.write_all(&sheet.finish())?;
         }
         Sheet::write_rows(out, self.rows(), runtime, |sheet, row| {

@@ -84,9 +84,13 @@ impl Recalibration {
             given.len() == 1
                 || (given.iter().map(|column| column[row]).sum::<f64>() - 1.0).abs().max(0.0) < 0.02
         };
-        let from_probabilities = method == Scaling::Temperature
-            && given.iter().flatten().all(|value| value.is_nan() || (0.0..=1.0).contains(value))
-            && (0..table.rows()).all(sums_to_one);
+        // No line goes through an infinite logit.
+        let has_logit = |value: f64| {
+            (0.0..=1.0).contains(&value) && (method == Scaling::Temperature || value.fract() != 0.0)
+        };
+        let from_probabilities =
+            given.iter().flatten().all(|value| value.is_nan() || has_logit(*value))
+                && (0..table.rows()).all(sums_to_one);
         let classes = target.classes.clone();
         let mut fitted = Self {
             method,

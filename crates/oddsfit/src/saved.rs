@@ -1,19 +1,21 @@
-//! The model file, which holds one model of any kind.
+//! A model of any kind, as a file holds it.
 
 use std::path::Path;
 
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use oddsfit_data::Table;
+use oddsfit_kernels::Runtime;
+use serde::Serialize;
 
 use crate::error::{Error, Result};
+use crate::export::Export;
 use crate::files::write_atomically;
-use crate::model::{Fit, Model};
+use crate::fitted::Fit;
+use crate::model::Model;
+use crate::model_file::{file_text, kind_of, parsed, wrong_kind};
 use crate::online::Online;
 use crate::recalibration::Recalibration;
+use crate::report::Report;
 use crate::scorecard::Scorecard;
-
-const FORMAT: &str = "oddsfit-model";
-const VERSION: u64 = 2;
 
 /// Whatever a model file held.
 #[derive(Clone)]
@@ -27,73 +29,6 @@ pub enum Saved {
     Online(Box<Online>),
     /// A scorecard.
     Scorecard(Box<Scorecard>),
-}
-
-#[derive(Deserialize)]
-struct Header {
-    format: String,
-    version: u64,
-    /// Version 1 has only fits, and does not say so.
-    kind: Option<String>,
-}
-
-pub(crate) fn file_text(kind: &str, model: &impl Serialize) -> String {
-    #[derive(Serialize)]
-    struct File<'a, T> {
-        format: &'a str,
-        version: u64,
-        kind: &'a str,
-        #[serde(flatten)]
-        model: &'a T,
-    }
-    serde_json::to_string(&File { format: FORMAT, version: VERSION, kind, model })
-        .expect("every key is text")
-        + "\n"
-}
-
-fn damaged(cause: &dyn std::fmt::Display) -> Error {
-    Error::ModelFile(format!(
-        "this is not a whole oddsfit model file ({cause}); copy it again, or refit and save it with `--output`"
-    ))
-}
-
-fn wrong_kind(kind: &str, wanted: &str) -> Error {
-    Error::ModelFile(format!(
-        "this file's kind is `{kind}`, and {wanted} is needed; give another file, or upgrade oddsfit if that kind is new"
-    ))
-}
-
-/// What a file of a known format and version holds.
-fn kind_of(text: &str) -> Result<String> {
-    let Header { format, version, kind } = parsed(text, |_| true)?;
-    match version {
-        _ if format != FORMAT => Err(damaged(&format!("its format is `{format}`"))),
-        ..=VERSION => Ok(kind.unwrap_or("fit".into())),
-        _ => Err(Error::ModelFile(format!(
-            "this model has format version {version}, but this oddsfit reads up to version {VERSION}; upgrade oddsfit"
-        ))),
-    }
-}
-
-/// The contents of a file that must be of one `kind`.
-pub(crate) fn parsed_as<T: DeserializeOwned>(
-    kind: &str,
-    text: &str,
-    is_consistent: impl Fn(&T) -> bool,
-) -> Result<T> {
-    let found = kind_of(text)?;
-    if found == kind {
-        parsed(text, is_consistent)
-    } else {
-        Err(wrong_kind(&found, &format!("a `{kind}`")))
-    }
-}
-
-fn parsed<T: DeserializeOwned>(text: &str, is_consistent: impl Fn(&T) -> bool) -> Result<T> {
-    let found = serde_json::from_str(text).map_err(|error| {
-        if error.is_eof() { damaged(&"it is truncated") } else { damaged(&error) }
-    })?;
-    if is_consistent(&found) { Ok(found) } else { Err(damaged(&"its parts do not agree")) }
 }
 
 impl Saved {
@@ -165,6 +100,17 @@ impl Saved {
     /// A fit's coefficients or a scorecard's points, as CSV.
     pub fn to_csv(&self) -> Result<String> {
         self.scorecard().map(Scorecard::to_csv).or_else(|_| Ok(self.fit()?.summary().to_csv()))
+    }
+
+    /// The model in a form that can be written as SQL or ONNX.
+    pub fn export(&self) -> Result<Export> {
+        self.scorecard().map_or_else(|_| self.fit()?.export(), Scorecard::export)
+    }
+
+    /// The report of a model of any kind that has one.
+    pub fn report(&self, table: Option<&Table>, runtime: &Runtime) -> Result<Report> {
+        self.scorecard()
+            .map_or_else(|_| self.fit()?.report(table, runtime), |card| card.report(table, runtime))
     }
 
     fn not_from(&self, command: &str) -> Error {

@@ -5,7 +5,7 @@ use oddsfit_data::Frame;
 use oddsfit_kernels::{Block, Design, Runtime, Scratch, Tails, add_scaled, exp_in_place};
 
 use crate::error::Result;
-use crate::model::Fit;
+use crate::fitted::Fit;
 use crate::options::Family;
 use crate::predictor::{Places, Predictor};
 

@@ -260,3 +260,17 @@ pub(crate) fn fit_at(
     })?;
     Ok(found.expect("there is one fit for each strength"))
 }
+
+/// Deals `count` units into `folds`, so that each class is spread evenly.
+pub(crate) fn deal(
+    count: usize,
+    class_of: impl Fn(usize) -> Option<usize>,
+    folds: usize,
+    seed: u64,
+) -> Vec<u32> {
+    let (mut order, mut fold_of) = (Vec::from_iter(0..count), vec![0; count]);
+    fastrand::Rng::with_seed(seed).shuffle(&mut order);
+    order.sort_by_cached_key(|&unit| class_of(unit));
+    order.into_iter().enumerate().for_each(|(turn, unit)| fold_of[unit] = (turn % folds) as u32);
+    fold_of
+}

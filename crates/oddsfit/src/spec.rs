@@ -11,7 +11,7 @@ use crate::error::{Error, Result, refuse};
 use crate::options::{
     Ci, Correction, Covariance, CvRule, Family, Memory, Method, Penalty, Unit, Validate, word,
 };
-use crate::threshold::Rule;
+use crate::rule::Rule;
 
 /// Declares each option once: its field, its name when deserialized, and its builder method.
 macro_rules! options {

@@ -4,7 +4,9 @@ use oddsfit_core::special::{Z_95, chi_square_p_value, normal_p_value};
 use oddsfit_core::{Convergence, Link, Status};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::json::{count, finite};
 use crate::options::{Ci, Correction, Covariance, CvRule, Family, Method};
+use oddsfit_data::Coefficient;
 
 /// A 95% interval. In JSON, an infinite bound is `"+inf"` or `"-inf"`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -48,20 +50,6 @@ impl<'de> Deserialize<'de> for Interval {
         });
         Ok(Self(low, high))
     }
-}
-
-/// Writes a count that is whole without a fraction.
-pub(crate) fn count<S: Serializer>(value: &f64, serializer: S) -> Result<S::Ok, S::Error> {
-    if value.fract() == 0.0 && value.abs() < 1e15 {
-        serializer.serialize_i64(*value as i64)
-    } else {
-        serializer.serialize_f64(*value)
-    }
-}
-
-/// `value`, if JSON can hold it.
-pub(crate) fn finite(value: f64) -> Option<f64> {
-    value.is_finite().then_some(value)
 }
 
 /// One coefficient.
@@ -382,3 +370,24 @@ summary!({
     /// How the model should do on new rows.
     validation: crate::Validation,
 });
+
+/// A term without numbers for each of `parameters`, class after class and cut points last.
+pub(crate) fn blank_terms(
+    summary: &Summary,
+    coefficients: &[Coefficient],
+    scores: usize,
+    mut parameters: Vec<usize>,
+) -> Vec<(usize, Term)> {
+    let (order, classes) = (summary.score_order(), &summary.classes);
+    let term = |at: usize| match coefficients.get(at / scores) {
+        Some(coefficient) => Term::new(
+            coefficient.name.clone(),
+            (scores > 1 || summary.family == Family::Multinomial)
+                .then(|| classes[order[at % scores]].clone()),
+            Status::Finite,
+        ),
+        None => Term::new(classes[at - coefficients.len()..][..2].join("|"), None, Status::Finite),
+    };
+    parameters.sort_by_key(|at| at % scores);
+    parameters.into_iter().map(|at| (at, term(at))).collect()
+}

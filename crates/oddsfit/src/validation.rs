@@ -4,47 +4,20 @@
 
 use oddsfit_data::Table;
 use oddsfit_kernels::Runtime;
-use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
-use crate::evaluation::{Evaluation, Judge, Judged, Rows};
-use crate::model::Fit;
+use crate::evaluation::{Evaluation, Judge, Judged, Rows, Validated, Validation};
+use crate::fitted::Fit;
 use crate::options::Validate;
 use crate::prepare::Prepared;
 use crate::selection::given_weights;
+use crate::shrinkage::deal;
 use crate::spec::Spec;
 
 /// No formula can name this column by accident.
 const RESAMPLED: &str = "(resampled weight)";
 /// Frequencies that add up to more than this are resampled by whole rows.
 const MOST_UNITS: f64 = 2e7;
-
-/// One measure, before and after validation.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Validated {
-    /// Its name in an [`Evaluation`].
-    pub name: String,
-    /// Its value on the rows that were fitted.
-    pub training: Option<f64>,
-    /// What new rows should give.
-    pub validated: Option<f64>,
-}
-
-/// How a model should do on new rows.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Validation {
-    /// How the rows were resampled.
-    pub method: Validate,
-    /// The number of folds or of bootstrap samples.
-    pub resamples: usize,
-    /// Those that could not be fitted, and are left out.
-    pub failed: usize,
-    /// The headline measures.
-    pub measures: Vec<Validated>,
-    /// Every measure of the pooled out-of-fold predictions, for cross-validation.
-    pub out_of_fold: Option<Box<Evaluation>>,
-}
 
 /// What is drawn: clusters or strata if there are any, else each of the rows that a frequency stands for.
 struct Units {
@@ -91,20 +64,6 @@ impl Units {
         self.members.iter().for_each(|&(unit, row, weight)| weights[row] += weight * times(unit));
         weights
     }
-}
-
-/// Deals `count` units into `folds`, so that each class is spread evenly.
-pub(crate) fn deal(
-    count: usize,
-    class_of: impl Fn(usize) -> Option<usize>,
-    folds: usize,
-    seed: u64,
-) -> Vec<u32> {
-    let (mut order, mut fold_of) = (Vec::from_iter(0..count), vec![0; count]);
-    fastrand::Rng::with_seed(seed).shuffle(&mut order);
-    order.sort_by_cached_key(|&unit| class_of(unit));
-    order.into_iter().enumerate().for_each(|(turn, unit)| fold_of[unit] = (turn % folds) as u32);
-    fold_of
 }
 
 struct Resampler<'a> {

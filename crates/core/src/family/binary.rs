@@ -3,9 +3,10 @@
 use oddsfit_kernels::{Block, dot};
 use serde::{Deserialize, Serialize};
 
-use super::{AnyFamily, Coupling, Curvature, Family, Link, Side, Work, pair};
+use super::{AnyFamily, Coupling, Curvature, Family, Link, Side, Work};
 use crate::dataset::{Dataset, Rows};
 use crate::information::Information;
+use crate::information::pair;
 
 /// The binomial likelihood of shares y: −w (y ln p + (1 − y) ln(1 − p)).
 #[derive(Clone, Copy, Serialize, Deserialize)]

@@ -206,11 +206,6 @@ pub trait Family: Sync {
     fn add_jeffreys_slopes(&self, _forms: &[Vec<f64>], _work: &mut Work) {}
 }
 
-/// The place of the pair `low ≤ high` among all pairs of scores.
-pub(crate) fn pair(low: usize, high: usize) -> usize {
-    high * (high + 1) / 2 + low
-}
-
 pub(crate) fn reset(buffer: &mut Vec<f64>, length: usize) -> &mut [f64] {
     buffer.clear();
     buffer.resize(length, 0.0);

@@ -3,9 +3,10 @@
 use oddsfit_kernels::{Block, dot, exp_in_place, log1p_in_place};
 use serde::{Deserialize, Serialize};
 
-use super::{AnyFamily, Coupling, Curvature, Family, Side, Work, pair, reset};
+use super::{AnyFamily, Coupling, Curvature, Family, Side, Work, reset};
 use crate::dataset::{Dataset, Rows};
 use crate::information::Information;
+use crate::information::pair;
 
 /// The softmax likelihood.
 #[derive(Clone, Copy, Serialize, Deserialize)]

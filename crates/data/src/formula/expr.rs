@@ -55,6 +55,13 @@ impl Expr {
         if let [(None, inner)] = &arguments[..] { Some((function, inner)) } else { None }
     }
 
+    /// The x of `C(x)`, under any of its names.
+    pub fn as_factor(&self) -> Option<&Self> {
+        self.as_call()
+            .filter(|call| matches!(call.0, "C" | "factor" | "as.factor"))
+            .map(|call| call.1)
+    }
+
     /// Replaces the name of each column that it reads.
     pub(crate) fn rename(
         &mut self,

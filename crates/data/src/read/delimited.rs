@@ -153,8 +153,8 @@ impl<'a> Reader<'a> {
         let judged = runtime.unreported().map(work, |(column, (part, precedent))| match part {
             Part::Nothing => (Column::unread(), None),
             Part::Numbers(numbers, decimal) => {
-                precedent.cells = precedent.cells.map(|cells| cells + numbers.len());
                 if numbers.iter().any(|number| !number.is_nan()) {
+                    precedent.cells = precedent.cells.map(|cells| cells + numbers.len());
                     (precedent.decimal, precedent.unit) = (decimal, precedent.unit.or(Some(None)));
                 }
                 (Column::Numbers(numbers.into()), None)

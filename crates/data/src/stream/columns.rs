@@ -12,10 +12,14 @@ use crate::limits::LINE_FEATURES;
 use crate::read::Needs;
 use crate::table::{Labels, Table, truth};
 
+/// How many of a column's first values, zeros aside, settle its scale.
+const SCALE_VALUES: usize = 100;
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum Role {
-    Number,
+    /// A number, and what it is multiplied by.
+    Number(f64),
     Label,
     Words,
 }
@@ -25,13 +29,6 @@ enum Role {
 pub struct Columns {
     variables: Vec<(Expr, Role)>,
     terms: Vec<Vec<usize>>,
-}
-
-/// The rows that have the columns of `exprs`.
-fn rows_with<'a>(table: &'a Table<'a>, exprs: &[&Expr]) -> Result<Frame<'a>> {
-    let mut names = Vec::new();
-    exprs.iter().for_each(|expr| expr.collect_names(&mut names));
-    Ok(Frame::complete(table, &names)?.0)
 }
 
 fn moderate(frame: &Frame, expr: &Expr, least: f64) -> Result<Vec<f64>> {
@@ -45,6 +42,16 @@ fn moderate(frame: &Frame, expr: &Expr, least: f64) -> Result<Vec<f64>> {
         )),
         None => Ok(values.into_owned()),
     }
+}
+
+/// What brings a column near 1, since one learning rate serves all features. It is a power of 4, so that
+/// it costs no digits, and it leaves a column that is near 1 already as it is.
+fn scale(values: &[f64]) -> f64 {
+    let first = values.iter().filter(|value| value.is_normal()).take(SCALE_VALUES);
+    let (count, squares) =
+        first.fold((0.0, 0.0), |(count, sum), value| (count + 1.0, sum + value * value));
+    let power = (squares / count).log2() / 4.0;
+    if power.is_finite() && power.abs() > 1.0 { 4f64.powi(-power.round() as i32) } else { 1.0 }
 }
 
 impl Columns {
@@ -65,7 +72,7 @@ impl Columns {
         }
         let role = |(expr, _): &(Expr, bool)| {
             Ok(match (expr.as_call(), expr) {
-                (Some(("C" | "factor" | "as.factor", inner)), _) => (inner.clone(), Role::Label),
+                _ if let Some(inner) = expr.as_factor() => (inner.clone(), Role::Label),
                 (Some(("text", inner)), _) => (inner.clone(), Role::Words),
                 (_, Expr::Call(function, _))
                     if ["C", "scale", "poly", "ns"].contains(&function.as_str()) =>
@@ -73,7 +80,7 @@ impl Columns {
                     return Err(refusal(&format!("`{expr}`")));
                 }
                 _ => {
-                    let frame = rows_with(table, &[expr])?;
+                    let frame = Frame::having(table, &[expr])?;
                     if let Expr::Name(name) = expr {
                         frame.check_doubt(name)?;
                     }
@@ -82,7 +89,7 @@ impl Columns {
                         if matches!(frame.evaluate(expr)?, Value::Labels(_)) {
                             Role::Label
                         } else {
-                            Role::Number
+                            Role::Number(scale(&frame.numbers(expr)?))
                         },
                     )
                 }
@@ -107,7 +114,7 @@ impl Columns {
         let mut needs = Needs::default();
         for (expr, role) in &self.variables {
             expr.collect_names(&mut needs.named);
-            if *role != Role::Number && matches!(expr, Expr::Name(_)) {
+            if !matches!(role, Role::Number(_)) && matches!(expr, Expr::Name(_)) {
                 expr.collect_names(&mut needs.as_text);
             }
         }
@@ -124,14 +131,14 @@ impl Columns {
         // Each row's list of features, by its place among a variable's lists.
         let listed = |(expr, role): &(Expr, Role)| {
             let (frame, seed, mut places) =
-                (rows_with(table, &[expr])?, hash(&expr.label(), 0), vec![0..0; table.rows()]);
-            if *role == Role::Number {
+                (Frame::having(table, &[expr])?, hash(&expr.label(), 0), vec![0..0; table.rows()]);
+            if let Role::Number(scale) = role {
                 (0..frame.count()).for_each(|place| places[frame.row(place)] = place..place + 1);
                 return Ok((
                     places,
                     moderate(&frame, expr, -LARGEST_VALUE)?
                         .into_iter()
-                        .map(|value| (seed, value))
+                        .map(|value| (seed, (value * scale).clamp(-LARGEST_VALUE, LARGEST_VALUE)))
                         .collect(),
                 ));
             }
@@ -143,7 +150,11 @@ impl Columns {
                 if *role == Role::Words {
                     for_each_word(level, add)
                 } else {
-                    add(level)
+                    // pandas writes the code 7 as 7.0 once its column has a gap.
+                    add(level
+                        .strip_suffix(".0")
+                        .filter(|code| code.parse::<i64>().is_ok())
+                        .unwrap_or(level))
                 }
                 start..features.len()
             };
@@ -195,7 +206,7 @@ impl Hashing {
                 "online learning takes one yes-or-no outcome, and no cbind()".into(),
             ));
         };
-        let frame = rows_with(table, &Vec::from_iter(weight.iter().chain([&outcome])))?;
+        let frame = Frame::having(table, &Vec::from_iter(weight.iter().chain([&outcome])))?;
         let weights = weight.map(|weight| moderate(&frame, &weight, 0.0)).transpose()?;
         let (labels, mut classes) = (frame.labels(&outcome)?, [None, None]);
         let mut flags = vec![0.0; labels.levels.len()];

@@ -134,7 +134,7 @@ impl<'a> Parser<'a> {
                 }
                 _ => {
                     return Err(format!(
-                        "`{}` is not index:value, as the libsvm lines before it have; correct or remove it",
+                        "`{}` is not index:value, and this model learns from libsvm lines; correct or remove it",
                         shortened(&[name, value.unwrap_or_default()].join(":"))
                             .trim_end_matches(':')
                     ));
@@ -149,7 +149,7 @@ impl<'a> Parser<'a> {
     /// `label [importance] [tag]|namespace[:scale] feature[:value] … |…`
     fn vowpal(&mut self, line: &str) -> Result<(), Problem> {
         let (head, spaces) = line.split_once('|').ok_or(
-            "it has no `|` before its features, as the Vowpal Wabbit lines before it have",
+            "it has no `|` before its features, and this model learns from Vowpal Wabbit lines; correct or remove it",
         )?;
         let (before, last) =
             head.trim_ascii_end().rsplit_once([' ', '\t']).unwrap_or(("", head.trim_ascii_end()));

@@ -26,6 +26,7 @@ pub use matrix::{Matrix, Output};
 pub use oddsfit_kernels::with_large_capacity;
 pub use oddsfit_kernels::{Dense, Indices, Layout, Orientation, Real, Sparse, Values};
 
+use crate::error::check_each;
 use crate::error::{Error, Result};
 use crate::shrinkage::{Shrinkage, Split, fit_at};
 use crate::summary::Summary;
@@ -166,25 +167,6 @@ pub struct Problem<'a> {
     names: Option<(Vec<String>, Vec<String>)>,
 }
 
-pub(crate) fn check(
-    name: &str,
-    values: Option<&[f64]>,
-    length: usize,
-    rule: &str,
-    allowed: impl Fn(f64) -> bool,
-) -> Result<()> {
-    match values.map(|values| (values, values.iter().position(|&value| !allowed(value)))) {
-        Some((values, _)) if values.len() != length => {
-            Err(Error::Data(format!("{name} has {} values, but needs {length}", values.len())))
-        }
-        Some((values, Some(at))) => Err(Error::Data(format!(
-            "{name} at position {at} is {}, but must be {rule}",
-            values[at]
-        ))),
-        _ => Ok(()),
-    }
-}
-
 /// Restates an error with the matrix's own numbering of columns.
 fn in_matrix_terms(error: Error) -> Error {
     match error {
@@ -204,19 +186,19 @@ impl<'a> Problem<'a> {
                 "y must hold one target for each of the {rows} rows: a class, a 0 or 1 for each label, or probabilities that sum to 1"
             )));
         }
-        check("the weight", options.weights, rows, "finite and not negative", |weight| {
+        check_each("the weight", options.weights, rows, "finite and not negative", |weight| {
             (0.0..f64::INFINITY).contains(&weight)
         })?;
-        check("the offset", options.offset, rows, "finite", f64::is_finite)?;
-        check(
+        check_each("the offset", options.offset, rows, "finite", f64::is_finite)?;
+        check_each(
             "the penalty factor",
             options.penalty_factors,
             width,
             "finite and not negative",
             |factor| (0.0..f64::INFINITY).contains(&factor),
         )?;
-        check("the lower bound", options.lower, width, "at most 0", |bound| bound <= 0.0)?;
-        check("the upper bound", options.upper, width, "at least 0", |bound| bound >= 0.0)?;
+        check_each("the lower bound", options.lower, width, "at most 0", |bound| bound <= 0.0)?;
+        check_each("the upper bound", options.upper, width, "at least 0", |bound| bound >= 0.0)?;
         crate::error::refuse(
             !(0.0..=1.0).contains(&options.l1_ratio)
                 || !(0.0..1.0).contains(&options.label_smoothing),
@@ -358,7 +340,7 @@ impl<'a> Problem<'a> {
 
     /// The optimum at the penalty λ, from the coefficients and intercepts in `start` if there are any.
     pub fn fit(&self, penalty: f64, start: Option<(&[f64], &[f64])>) -> Result<Model> {
-        check("the penalty", Some(&[penalty]), 1, "finite and not negative", |penalty| {
+        check_each("the penalty", Some(&[penalty]), 1, "finite and not negative", |penalty| {
             (0.0..f64::INFINITY).contains(&penalty)
         })?;
         let solve = || {
@@ -396,9 +378,13 @@ impl<'a> Problem<'a> {
 
     /// Hands `visit` the optimum at each of `penalties` in turn. Falling ones are fastest.
     pub fn path(&self, penalties: &[f64], mut visit: impl FnMut(Model)) -> Result<()> {
-        check("the penalty", Some(penalties), penalties.len(), "finite and positive", |penalty| {
-            penalty > 0.0 && penalty.is_finite()
-        })?;
+        check_each(
+            "the penalty",
+            Some(penalties),
+            penalties.len(),
+            "finite and positive",
+            |penalty| penalty > 0.0 && penalty.is_finite(),
+        )?;
         let mut solve = || {
             self.shrinkage.check_free_columns(&self.likelihood(), true)?;
             let (likelihood, terms) = self.shrinkage.on(&self.likelihood())?;
@@ -420,7 +406,7 @@ impl<'a> Problem<'a> {
         penalties: impl Fn(f64) -> Vec<f64> + Sync,
     ) -> Result<Vec<Vec<Judged>>> {
         let rows = self.design.rows();
-        check("the weight", test_weights, rows, "finite and not negative", |weight| {
+        check_each("the weight", test_weights, rows, "finite and not negative", |weight| {
             (0.0..f64::INFINITY).contains(&weight)
         })?;
         if splits.iter().any(|(train, test)| {

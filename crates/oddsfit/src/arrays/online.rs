@@ -4,8 +4,9 @@ use oddsfit_core::ftrl::{Learner, Slot};
 use oddsfit_data::stream::{Examples, LARGEST_VALUE};
 use oddsfit_kernels::Runtime;
 
+use super::Matrix;
 use super::matrix::non_finite;
-use super::{Matrix, check};
+use crate::error::check_each;
 use crate::error::{Result, refuse};
 use crate::online::Learn;
 
@@ -30,10 +31,10 @@ impl Matrix<'_> {
             state.len() != design.width(),
             "the state needs a slot for the intercept and one for each column",
         )?;
-        check("the outcome", Some(outcomes), rows, "0 or 1", |outcome| {
+        check_each("the outcome", Some(outcomes), rows, "0 or 1", |outcome| {
             outcome == 0.0 || outcome == 1.0
         })?;
-        check("the weight", weights, rows, "from 0 to 1e30", |weight| {
+        check_each("the weight", weights, rows, "from 0 to 1e30", |weight| {
             (0.0..=LARGEST_VALUE).contains(&weight)
         })?;
         let mut wild = None;

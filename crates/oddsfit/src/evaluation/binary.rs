@@ -10,10 +10,11 @@ use oddsfit_kernels::Runtime;
 use serde::{Deserialize, Serialize};
 
 use super::{Evaluation, Judge, Judged};
+use crate::error::check_each;
 use crate::error::{Error, Result};
+use crate::json::finite;
 use crate::options::Family;
 use crate::predictions::Decision;
-use crate::summary::finite;
 
 /// Hosmer and Lemeshow's test of calibration.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -33,7 +34,7 @@ pub struct HosmerLemeshow {
 #[non_exhaustive]
 pub struct BinaryMeasures {
     /// The number of events.
-    #[serde(serialize_with = "crate::summary::count")]
+    #[serde(serialize_with = "crate::json::count")]
     pub events: f64,
     /// The measures of ranking.
     #[serde(flatten)]
@@ -75,12 +76,11 @@ pub fn auc(
     weights: Option<&[f64]>,
     runtime: &Runtime,
 ) -> Result<Discrimination> {
-    use crate::arrays::check;
-    check("the score", Some(scores), scores.len(), "a number", |score| !score.is_nan())?;
-    check("the outcome", Some(events), scores.len(), "0 or 1", |event| {
+    check_each("the score", Some(scores), scores.len(), "a number", |score| !score.is_nan())?;
+    check_each("the outcome", Some(events), scores.len(), "0 or 1", |event| {
         (event == 0.0) | (event == 1.0)
     })?;
-    check("the weight", weights, scores.len(), "finite and not negative", |weight| {
+    check_each("the weight", weights, scores.len(), "finite and not negative", |weight| {
         (0.0..f64::INFINITY).contains(&weight)
     })?;
     let ranking = Ranking::new(scores, Cases { shares: events, weights, sampled: false }, runtime)?;

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Evaluation, Judge, Judged};
 use crate::error::{Result, refuse};
+use crate::json::finite;
 use crate::options::Family;
-use crate::summary::finite;
 
 /// More classes than this get no curves and no table of confusions, which nobody could read.
 const MOST_DRAWN: usize = 30;
@@ -19,7 +19,7 @@ pub struct ClassMeasures {
     /// Its name.
     pub class: String,
     /// The rows that have it.
-    #[serde(serialize_with = "crate::summary::count")]
+    #[serde(serialize_with = "crate::json::count")]
     pub n: f64,
     /// The AUC of its probability.
     pub auc: Option<f64>,

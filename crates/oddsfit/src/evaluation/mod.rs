@@ -4,18 +4,17 @@ mod binary;
 mod classes;
 mod stored;
 mod truth;
+mod validated;
 
-use oddsfit_data::{Needs, Table};
-use oddsfit_kernels::Runtime;
 use serde::{Deserialize, Serialize};
 
 pub use binary::{BinaryMeasures, HosmerLemeshow, auc};
 pub use classes::{ClassMeasures, SeveralMeasures};
 pub(crate) use stored::{Scored, score_columns};
 pub(crate) use truth::{Judged, Target};
+pub use validated::{Validated, Validation};
 
 use crate::error::{Result, refuse};
-use crate::model::Model;
 use crate::options::Family;
 
 /// What to measure, and for stored probabilities what the outcome is.
@@ -59,7 +58,7 @@ pub struct Evaluation {
     /// Where the rows come from.
     pub rows: Rows,
     /// The rows, or the sum of their frequencies.
-    #[serde(serialize_with = "crate::summary::count")]
+    #[serde(serialize_with = "crate::json::count")]
     pub n: f64,
     /// The same, but with each row of grouped counts taken once, as a fit counts them.
     #[serde(skip)]
@@ -108,7 +107,7 @@ impl Evaluation {
 }
 
 impl Judge {
-    fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         refuse(
             self.thresholds.iter().flatten().any(|cut| !(0.0..=1.0).contains(cut)),
             "`--thresholds` must be probabilities, from 0 to 1",
@@ -121,27 +120,5 @@ impl Judge {
             self.weights.is_some() && self.sampling_weights.is_some(),
             "give `--weights` (frequencies) or `--sampling-weights`, not both",
         )
-    }
-
-    /// The columns that [`Self::model`] reads.
-    pub fn model_needs(&self, model: &dyn Model) -> Result<Needs> {
-        self.check()?;
-        refuse(self.positive.is_some(), "a model knows its own positive class; drop `--positive`")?;
-        let mut needs = model.needs();
-        needs.add(model.target().needs()?);
-        needs.named.extend(self.weights.iter().chain(&self.sampling_weights).cloned());
-        Ok(needs)
-    }
-
-    /// Measures a model on the rows of `table`, which holds its columns and its outcome.
-    pub fn model(&self, model: &dyn Model, table: &Table, runtime: &Runtime) -> Result<Evaluation> {
-        self.model_needs(model)?;
-        let target = model.target().weighted_as(self, table);
-        let mut evaluation = Judged::new(&target, table, &model.predict_exactly(table, runtime)?)?
-            .measure(self, runtime)?;
-        if model.was_fitted_to(&evaluation) {
-            evaluation.rows = Rows::Training;
-        }
-        Ok(evaluation)
     }
 }

@@ -73,7 +73,7 @@ impl Judge {
                     "has {} classes in these rows, but {} columns are named; name one for each of {}, in that order",
                     classes.len(),
                     columns.len(),
-                    crate::annotate::listed(&classes)
+                    crate::figures::listed(&classes)
                 );
                 return Err(TableError::column(expanded.response.label(), problem).into());
             }
@@ -124,6 +124,15 @@ impl Judge {
             }
             _ => Predictions::new(target.classes.clone(), chances, Decision::Likeliest),
         };
-        Judged::new(&target, table, &predictions)?.measure(self, runtime)
+        let mut evaluation = Judged::new(&target, table, &predictions)?.measure(self, runtime)?;
+        if self.positive.is_none()
+            && evaluation.binary.as_ref().is_some_and(|binary| binary.discrimination.auc < 0.45)
+        {
+            evaluation.warnings.push(format!(
+                "The probabilities were taken to be those of `{}`, and they rank it backwards. If they are those of `{}`, say so with `--positive`.",
+                target.classes[1], target.classes[0]
+            ));
+        }
+        Ok(evaluation)
     }
 }

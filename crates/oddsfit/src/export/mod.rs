@@ -10,10 +10,9 @@ use oddsfit_data::symbolic::{Function, Node, Program, Relation, Test};
 pub use sql::{Dialect, Query};
 
 use crate::error::{Error, Result};
-use crate::model::Fit;
+use crate::fitted::Fit;
 use crate::options::Family;
 use crate::predictions::column_name;
-use crate::saved::Saved;
 
 /// A model as a computation on one row, ready to be written for another system.
 ///
@@ -158,12 +157,5 @@ impl Fit {
             .enumerate()
             .map(|(class, chance)| (column_name("probability", &summary.classes, class), chance));
         Ok(Export { program, numbers: named.collect(), labels })
-    }
-}
-
-impl Saved {
-    /// The model in a form that can be written as SQL or ONNX.
-    pub fn export(&self) -> Result<Export> {
-        self.scorecard().map_or_else(|_| self.fit()?.export(), crate::Scorecard::export)
     }
 }

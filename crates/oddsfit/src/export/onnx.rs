@@ -116,6 +116,7 @@ impl Builder {
     fn node(&mut self, node: &Node) -> String {
         match node {
             Node::Number(value) => self.constant(Tensor::numbers(vec![*value])),
+            Node::Legible(_) => self.constant(Tensor::numbers(vec![0.0])),
             Node::Column(name) => self.input(name, DOUBLE),
             Node::Truth(name) => {
                 let cases = |word: &str| {

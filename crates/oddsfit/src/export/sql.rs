@@ -125,6 +125,11 @@ impl Writer {
                 // They would rank NaN above every number.
                 _ => format!("NULLIF(CAST({column} AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION))"),
             }),
+            Node::Legible(_) if self.dialect != Dialect::Sqlite => number(0.0),
+            Node::Legible(name) => self.input(name, |column| {
+                let gaps = "'', '.', 'na', 'n/a', '#n/a', '<na>', 'nan', 'null'";
+                format!("CASE WHEN CAST({column} AS REAL) = {column} OR LOWER(TRIM(COALESCE({column}, ''))) IN ({gaps}) THEN 0 END")
+            }),
             Node::Truth(name) => self.input(name, |column| {
                 let spellings = "WHEN 'yes' THEN 1 WHEN 'true' THEN 1 WHEN '1' THEN 1 WHEN 'no' THEN 0 WHEN 'false' THEN 0 WHEN '0' THEN 0";
                 format!("CASE LOWER(TRIM(CAST({column} AS TEXT))) {spellings} END")

@@ -4,8 +4,9 @@ use oddsfit_core::special::Z_95;
 use oddsfit_kernels::{dot, sum};
 use serde::Serialize;
 
-use super::{FailureStudy, Stage};
-use crate::render::{Page, Part, number, percent};
+use super::{FailureStudy, Mixture, Stage};
+use crate::figures::{number, percent};
+use crate::render::{Page, Part};
 
 /// With fewer failures than this, as their weights count them, the normal interval cannot be trusted.
 const LEAST_EFFECTIVE: f64 = 20.0;
@@ -49,17 +50,22 @@ pub struct FailureEstimate {
 impl FailureStudy {
     /// What its runs say so far.
     pub fn estimate(&self) -> FailureEstimate {
-        let (sampler, of) = (self.sampler.guarded(), |stage: Stage| {
-            self.runs.iter().filter(move |run| run.stage == stage)
+        let of = |stage: Stage| self.runs.iter().filter(move |run| run.stage == stage);
+        // The search's draws weigh next to nothing where the sampler goes, and stand in for it where it does not.
+        let searched = of(Stage::Nominal).chain(of(Stage::Search));
+        let (mut early, sampled) =
+            (searched.clone().count() as f64, of(Stage::Estimate).count() as f64);
+        let count = early + sampled;
+        let searches = self.drawn.0.iter().take_while(|part| {
+            early -= part.0;
+            early > -0.5
         });
-        let weights = Vec::from_iter(
-            of(Stage::Estimate).filter(|run| run.failed).map(|run| sampler.weight(&run.point)),
-        );
-        let (count, total, failures) = (
-            of(Stage::Estimate).count() as f64,
-            sum(&weights),
-            self.runs.iter().filter(|run| run.failed).count(),
-        );
+        let sampler =
+            self.sampler.guarded().0.into_iter().map(|(share, cloud)| (share * sampled, cloud));
+        let density = Mixture(searches.cloned().chain(sampler).collect());
+        let failed = searched.chain(of(Stage::Estimate)).filter(|run| run.failed && sampled > 0.0);
+        let weights = Vec::from_iter(failed.map(|run| density.weight(&run.point)));
+        let (total, failures) = (sum(&weights), self.runs.iter().filter(|run| run.failed).count());
         let effective = total * total / dot(&weights, &weights);
         let status = match () {
             () if effective >= LEAST_EFFECTIVE => FailureStatus::Estimated,
@@ -68,7 +74,7 @@ impl FailureStudy {
             () => FailureStatus::BudgetSpent,
         };
         let found = (status == FailureStatus::Estimated)
-            .then(|| (total / count, (effective.recip() - count.recip()).max(0.0).sqrt()));
+            .then(|| (total, (effective.recip() - count.recip()).max(0.0).sqrt()));
         // Only the first batch's size was fixed before any outcome was seen, unless no run has failed.
         let nominal =
             of(Stage::Nominal).take(if failures == 0 { usize::MAX } else { self.batch() });

@@ -10,7 +10,7 @@ use crate::active::least_certain;
 use crate::arrays::{Matrix, Options, Problem, Targets};
 use crate::error::Result;
 
-pub(super) const MOST_PLANES: usize = 8;
+pub(super) const MOST_PLANES: usize = 32;
 /// A failure that is further than this on the safe side of every plane belongs to a new region.
 const REACH: f64 = 1.5;
 

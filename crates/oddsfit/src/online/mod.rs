@@ -9,7 +9,7 @@ use oddsfit_data::stream::{Format, Hashing};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, refuse};
-use crate::render::{number, percent};
+use crate::figures::{number, percent};
 
 /// 2²⁸ slots take 4 GB.
 const MOST_BITS: u32 = 28;
@@ -254,7 +254,7 @@ impl Online {
                 )
             })
             .collect();
-        if examples >= 1000 && mean > 1.1 * null {
+        if mean > (1.1 * null).max(if examples < 1000 { 1.0 } else { 0.0 }) {
             warnings.push("It predicts worse than a constant would. Scale numbers to about 1, write codes as labels, or change `--alpha`.".into());
         }
         if n_features > self.slots.len() / 2 && !matches!(self.hashing.format, Some(Format::Libsvm))

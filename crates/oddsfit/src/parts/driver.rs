@@ -8,7 +8,7 @@ use oddsfit_kernels::Runtime;
 
 use super::message::{Message, Reply, Terms, garbled, pack};
 use crate::error::{Error, Result};
-use crate::model::Fit;
+use crate::fitted::Fit;
 use crate::options::{Correction, Covariance, Family, Method, Penalty};
 use crate::prepare::{Plan, Prepared};
 use crate::problem::{Columns, Problem};

@@ -5,7 +5,8 @@ use oddsfit_kernels::{Runtime, free_memory};
 
 use super::partition::Partition;
 use crate::error::{Error, Result};
-use crate::model::{Fit, PART_BYTES};
+use crate::fitted::Fit;
+use crate::model::PART_BYTES;
 use crate::selection::Selection;
 use crate::spec::Spec;
 use crate::survey::Survey;

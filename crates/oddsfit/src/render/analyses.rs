@@ -3,7 +3,8 @@
 use std::fmt;
 
 use super::grid::{Page, Part};
-use super::{interval, number, p_value, ratio};
+use super::interval;
+use crate::figures::{number, p_value, ratio};
 use crate::summary::{Inferred, Test};
 use crate::{Contrasts, Diagnostics, Effects, Ratio, Shares};
 

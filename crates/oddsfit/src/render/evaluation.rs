@@ -3,11 +3,12 @@
 use std::fmt;
 
 use super::grid::{Page, Part};
-use super::{count, number, p_value, percent, table};
+use super::table;
+use crate::evaluation::Validation;
 use crate::evaluation::{BinaryMeasures, Evaluation, Rows, SeveralMeasures};
+use crate::figures::{count, number, p_value, percent};
 use crate::options::{Family, Validate};
 use crate::recalibration::Recalibration;
-use crate::validation::Validation;
 
 fn title(name: &str) -> &str {
     match name {

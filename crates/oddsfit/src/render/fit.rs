@@ -6,8 +6,9 @@ use oddsfit_core::Status;
 
 use super::analyses::{table, tests};
 use super::grid::{Page, Part};
-use super::{count, interval, number, p_value, ratio};
-use crate::model::Fit;
+use super::interval;
+use crate::figures::{count, number, p_value, ratio};
+use crate::fitted::Fit;
 use crate::options::{Ci, Covariance, Family, Method, word};
 use crate::summary::{Summary, Term};
 

@@ -1,8 +1,8 @@
 //! The coefficients alone, for other programs and documents.
 
-use super::Sheet;
 use super::fit::term_table;
 use crate::options::word;
+use crate::sheet::Sheet;
 use crate::summary::{Summary, Term};
 use oddsfit_data::{Column, Labels};
 

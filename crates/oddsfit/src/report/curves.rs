@@ -7,9 +7,10 @@ use super::Section;
 use super::canvas::{COLOURS, Plot};
 use super::chart::{Chart, Entry, Forest, Series};
 use crate::error::{Error, Result};
-use crate::model::Fit;
+use crate::figures::number;
+use crate::fitted::Fit;
 use crate::options::Family;
-use crate::render::{number, table};
+use crate::render::table;
 
 const GRID: usize = 60;
 const MOST_CURVES: usize = 12;

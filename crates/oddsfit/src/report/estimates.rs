@@ -3,8 +3,9 @@
 use super::Section;
 use super::canvas::Plot;
 use super::chart::{Entry, Forest};
+use crate::figures::{number, p_value, ratio};
 use crate::options::Family;
-use crate::render::{Part, interval, number, p_value, ratio, remarks, table, test_tables, titled};
+use crate::render::{Part, interval, remarks, table, test_tables, titled};
 use crate::summary::{Interval, Summary, Term};
 
 /// A longer table moves to the end, and its strongest terms take its place.

@@ -18,7 +18,7 @@ pub use canvas::Plot;
 use crate::error::{Error, Result};
 use crate::evaluation::{Evaluation, Judge, Rows};
 use crate::files::write_atomically;
-use crate::model::Fit;
+use crate::fitted::Fit;
 use crate::render::{Part, marked_up};
 
 /// A report. Its size does not grow with the rows.
@@ -150,13 +150,5 @@ impl Fit {
             .collect::<Vec<_>>();
         let [title, subtitle] = prose::heading(summary);
         Ok(Report::new(title, subtitle, &warnings, prose::figures(summary, shown), sections))
-    }
-}
-
-impl crate::Saved {
-    /// The report of a model of any kind that has one.
-    pub fn report(&self, table: Option<&Table>, runtime: &Runtime) -> Result<Report> {
-        self.scorecard()
-            .map_or_else(|_| self.fit()?.report(table, runtime), |card| card.report(table, runtime))
     }
 }

@@ -5,13 +5,13 @@ use oddsfit_core::metrics::{Confusion, Group};
 use super::Section;
 use super::canvas::{COLOURS, Plot};
 use super::chart::{Chart, Series};
+use crate::evaluation::Validation;
 use crate::evaluation::{BinaryMeasures, Evaluation, Rows};
+use crate::figures::percent;
 use crate::options::Family;
 use crate::render::evaluation::{
     class_tables, lift_table, measure_table, provenance, threshold_table, validation_table,
 };
-use crate::render::percent;
-use crate::validation::Validation;
 
 /// A name, and its curve and groups.
 type Curves<'a> = Vec<(&'a str, &'a [Confusion], &'a [Group])>;
@@ -115,7 +115,7 @@ fn threshold_section(
         });
         format!(
             "At a threshold of {}, the model finds {} of the events{right}.",
-            crate::render::number(own.threshold, 3),
+            crate::figures::number(own.threshold, 3),
             percent(own.recall)
         )
     });

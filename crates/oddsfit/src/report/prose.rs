@@ -3,9 +3,10 @@
 use super::estimates::{is_part_of_curve, slopes, strength};
 use super::performance::origin;
 use crate::evaluation::{Evaluation, Rows};
-use crate::model::Fit;
+use crate::figures::{count, number, percent, ratio};
+use crate::fitted::Fit;
 use crate::options::{Ci, Covariance, CvRule, Family, Method, Validate, word};
-use crate::render::{count, family_name, method_name, number, percent, ratio};
+use crate::render::{family_name, method_name};
 use crate::summary::{Summary, Term};
 
 fn subject(summary: &Summary) -> String {

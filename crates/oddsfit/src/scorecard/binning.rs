@@ -3,7 +3,7 @@
 use oddsfit_data::{Error as TableError, Expr, Frame, Labels, Table, Value};
 
 use super::CardSpec;
-use super::variable::{Bin, Characteristic, Holds, NOWHERE, rows_with};
+use super::variable::{Bin, Characteristic, Holds, NOWHERE};
 use crate::error::Result;
 
 /// The fine bins of a number.
@@ -202,13 +202,10 @@ impl Characteristic {
         table: &Table,
         outcomes: &Outcomes,
     ) -> Result<(Self, Vec<u32>)> {
-        let (source, labelled) = match expr.as_call() {
-            Some(("C" | "factor" | "as.factor", inner)) => (inner, true),
-            _ => (expr, false),
-        };
+        let (source, labelled) = (expr.as_factor().unwrap_or(expr), expr.as_factor().is_some());
         let (name, frame, least) = (
             source.label(),
-            rows_with(source, table)?,
+            Frame::having(table, &[source])?,
             spec.min_bin_size.unwrap_or(0.05) * outcomes.totals[0],
         );
         if let Expr::Name(name) = expr {

@@ -72,12 +72,8 @@ impl CardSpec {
             return Err(Error::Usage("a scorecard has one outcome, an intercept, and no interactions or offsets; write it as \"bad ~ a + b\"".into()));
         };
         let (outcomes, classes) = self.outcomes(outcome, table)?;
-        let names = Vec::from_iter(exprs.iter().map(|expr| {
-            expr.as_call()
-                .filter(|call| ["C", "factor", "as.factor"].contains(&call.0))
-                .map_or(expr, |call| call.1)
-                .label()
-        }));
+        let names =
+            Vec::from_iter(exprs.iter().map(|expr| expr.as_factor().unwrap_or(expr).label()));
         let (special, cuts) = (
             by_variable(&self.special, &names, "--special")?,
             by_variable(&self.cuts, &names, "--cuts")?,
@@ -198,7 +194,7 @@ fn warnings(variables: &[Characteristic], outcomes: &Outcomes) -> Vec<String> {
     warnings.extend((!thin.is_empty()).then(|| {
         format!(
             "These bins have fewer than {FEW_ROWS} rows, so their points are rough: {}.",
-            crate::annotate::listed(&thin)
+            crate::figures::listed(&thin)
         )
     }));
     warnings

@@ -1,6 +1,7 @@
 //! A scorecard as a computation for other systems.
 
 use oddsfit_core::Link;
+use oddsfit_data::Expr;
 use oddsfit_data::symbolic::{Key, Node, Program, Relation};
 
 use super::{Characteristic, Scorecard};
@@ -27,13 +28,18 @@ impl Characteristic {
         if levels.is_empty() {
             let value = program.expression(&self.source)?;
             let value = program.name(value);
+            // Text that is no number must not get the points of a gap.
+            let legible = match self.source.as_call().map_or(&self.source, |call| call.1) {
+                Expr::Name(name) => Node::Legible(name.clone()),
+                _ => 0.0.into(),
+            };
             let special = |rest: Node, (special, bin): (f64, u32)| {
                 value.is(Relation::Equal, special).select(self.points(bin), rest)
             };
             return Ok(unless_missing(
                 &value,
                 self.specials().into_iter().fold(self.by_range(&value, &self.cuts(), 0), special),
-            ));
+            ) + legible);
         }
         let key = program.key(&self.source, &levels)?;
         let points = Node::Table(

@@ -121,10 +121,10 @@ pub struct Scorecard {
     /// The other label, and the one that costs points.
     pub classes: [String; 2],
     /// The rows that it was fitted to, or the sum of their frequencies.
-    #[serde(serialize_with = "crate::summary::count")]
+    #[serde(serialize_with = "crate::json::count")]
     pub n: f64,
     /// Those with the positive label.
-    #[serde(serialize_with = "crate::summary::count")]
+    #[serde(serialize_with = "crate::json::count")]
     pub events: f64,
     /// Their mean loss under the whole points.
     pub log_loss: f64,

@@ -6,9 +6,11 @@ use oddsfit_kernels::Runtime;
 use super::{Bin, Characteristic, Scorecard};
 use crate::error::Result;
 use crate::evaluation::Judge;
-use crate::render::{Page, Part, Sheet, count, number, percent, table};
+use crate::figures::{count, number, percent};
+use crate::render::{Page, Part, table};
 use crate::report::chart::{Entry, Forest};
 use crate::report::{Report, Section, performance};
+use crate::sheet::Sheet;
 
 const HEADER: [&str; 6] = ["Variable", "Bin", "Points", "Rows", "Event rate", "Evidence"];
 const MOST_PLOTS: usize = 12;
@@ -35,7 +37,7 @@ impl Scorecard {
             let names = Vec::from_iter(self.left_out.iter().map(|variable| variable.0.clone()));
             lines.push(format!(
                 "Left out, for adding nothing in the direction of their own bins: {}.",
-                crate::annotate::listed(&names)
+                crate::figures::listed(&names)
             ));
         }
         lines

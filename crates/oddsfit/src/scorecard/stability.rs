@@ -6,7 +6,8 @@ use serde::Serialize;
 
 use super::Scorecard;
 use crate::error::{Error, Result};
-use crate::render::{Page, Part, percent, table};
+use crate::figures::percent;
+use crate::render::{Page, Part, table};
 
 /// Rows, as a scorecard bins them.
 pub struct Population(Vec<Vec<u32>>);

@@ -43,10 +43,10 @@ pub struct Bin {
     /// Its values.
     pub holds: Holds,
     /// Its fitted rows.
-    #[serde(serialize_with = "crate::summary::count")]
+    #[serde(serialize_with = "crate::json::count")]
     pub n: f64,
     /// Those with the positive label.
-    #[serde(serialize_with = "crate::summary::count")]
+    #[serde(serialize_with = "crate::json::count")]
     pub events: f64,
     /// Its weight of evidence: the log of its share of the other rows over its share of the events.
     pub woe: f64,
@@ -73,13 +73,6 @@ impl Bin {
     pub(super) fn empty(holds: Holds) -> Self {
         Self { holds, n: 0.0, events: 0.0, woe: 0.0, points: None }
     }
-}
-
-/// The rows of `table` that have the columns of `source`.
-pub(super) fn rows_with<'a>(source: &Expr, table: &'a Table<'a>) -> Result<Frame<'a>> {
-    let mut names = Vec::new();
-    source.collect_names(&mut names);
-    Ok(Frame::complete(table, &names)?.0)
 }
 
 impl Characteristic {
@@ -155,7 +148,7 @@ impl Characteristic {
 
     /// Each row's bin. An unseen label is an error if `strict`, and else has no bin.
     pub(super) fn assign(&self, table: &Table, strict: bool) -> Result<Vec<u32>> {
-        let (mut frame, (levels, owners)) = (rows_with(&self.source, table)?, self.levels());
+        let (mut frame, (levels, owners)) = (Frame::having(table, &[&self.source])?, self.levels());
         let mut bins = vec![self.missing(); table.rows()];
         if levels.is_empty() {
             let (cuts, specials) = (self.cuts(), self.specials());

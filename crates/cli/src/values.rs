@@ -1,0 +1,45 @@
+//! How the values of options are read and passed on.
+
+use std::collections::BTreeMap;
+use std::str::FromStr;
+
+use serde::{Serialize, Serializer};
+
+pub(crate) fn assignment<T: FromStr<Err: ToString>>(text: &str) -> Result<(String, T), String> {
+    let (term, value) = text.rsplit_once('=').ok_or("write TERM=VALUE")?;
+    Ok((term.trim().into(), value.trim().parse().map_err(|error: T::Err| error.to_string())?))
+}
+
+pub(crate) fn as_map<S: Serializer, T: Serialize>(
+    pairs: &Option<Vec<(String, T)>>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    pairs
+        .as_ref()
+        .map(|pairs| pairs.iter().map(|(term, value)| (term, value)).collect::<BTreeMap<_, _>>())
+        .serialize(serializer)
+}
+
+/// The same for lists, of which those for one name are joined.
+pub(crate) fn as_lists<S: Serializer, T: Serialize>(
+    pairs: &Option<Vec<(String, Vec<T>)>>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    let mut lists = BTreeMap::<_, Vec<&T>>::new();
+    pairs.iter().flatten().for_each(|(name, values)| lists.entry(name).or_default().extend(values));
+    pairs.as_ref().map(|_| lists).serialize(serializer)
+}
+
+/// JSON has no NaN or infinity, and would pass them on as no value at all.
+pub(crate) fn finite(text: &str) -> Result<f64, String> {
+    text.parse().ok().filter(|value: &f64| value.is_finite()).ok_or("give a finite number".into())
+}
+
+/// `NAME=A,B,C`, with each value read by `read`.
+pub(crate) fn listed<T>(
+    text: &str,
+    read: fn(&str) -> Result<T, String>,
+) -> Result<(String, Vec<T>), String> {
+    let (name, values) = assignment::<String>(text)?;
+    Ok((name, values.split(',').map(|value| read(value.trim())).collect::<Result<_, _>>()?))
+}
