@@ -37,7 +37,6 @@ STATES = {
     "two-apart": (10, lambda u: turned(u)[:, :2].max(axis=1) > 4.9, 1 - (1 - tail(4.9)) ** 2),
     "four": (4, lambda u: abs(turned(u)[:, :2]).max(axis=1) > 5, 1 - (1 - 2 * tail(5)) ** 2),
     "ten": (5, lambda u: abs(turned(u)).max(axis=1) > 5.2, 1 - (1 - 2 * tail(5.2)) ** 5),
-    "twenty": (10, lambda u: abs(turned(u)).max(axis=1) > 5.3, 1 - (1 - 2 * tail(5.3)) ** 10),
     "corner": (6, lambda u: turned(u)[:, :2].min(axis=1) > 3.1, tail(3.1) ** 2),
     "sphere": (10, lambda u: (u**2).sum(axis=1) > 46.9, stats.chi2.sf(46.9, 10)),
     "ball": (3, lambda u: ((u - 3.5) ** 2).sum(axis=1) < 2.25, stats.ncx2.cdf(2.25, 3, 3 * 3.5**2)),

@@ -182,8 +182,8 @@ def test_platt_scaling_leaves_calibrated_probabilities_nearly_alone():
 def test_probabilities_of_the_other_class_are_pointed_out():
     frame = study(0)
     chances = oddsfit.fit("y ~ a", frame).predict(frame)
-    with pytest.warns(oddsfit.OddsfitWarning, match="backwards"):
-        oddsfit.evaluate(frame.y, 1 - chances)
+    assert "backwards" in oddsfit.evaluate(frame.y, 1 - chances)["warnings"][0]
+    assert not oddsfit.evaluate(frame.y, chances)["warnings"]
 
 
 def test_a_kept_column_and_a_predicted_one_get_different_names(tmp_path):

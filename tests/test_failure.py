@@ -105,6 +105,14 @@ def test_intervals_hold_with_many_ways_to_fail():
     assert sum(low < truth < high for low, high in found) >= 17
 
 
+def test_too_many_regions_for_the_budget_give_no_estimate():
+    for seed in range(5):
+        found = oddsfit.failure_probability(
+            lambda x: (abs(x) > 5.3).any(axis=1), [NORMAL] * 10, seed=seed
+        )
+        assert found["status"] == "budget-spent"
+
+
 def test_a_batch_is_not_told_twice():
     study = oddsfit.FailureStudy([("normal", 0, 1)])
     study.tell(failed := study.ask()[:, 0] > 4)

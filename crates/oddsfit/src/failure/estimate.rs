@@ -1,15 +1,19 @@
 //! What a study's runs say so far.
 
-use oddsfit_core::special::Z_95;
+use oddsfit_core::special::{Z_95, normal_p_value};
 use oddsfit_kernels::{dot, sum};
 use serde::Serialize;
 
-use super::{FailureStudy, Mixture, Stage};
+use super::surrogate::FEW_PLANES;
+use super::{FailureStudy, Stage};
 use crate::figures::{number, percent};
 use crate::render::{Page, Part};
 
 /// With fewer failures than this, as their weights count them, the normal interval cannot be trusted.
 const LEAST_EFFECTIVE: f64 = 20.0;
+
+/// The budget that each input of each plane takes, where there are many regions.
+const CALLS_PER_SLOPE: usize = 40;
 
 /// How far a study can be trusted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -21,7 +25,7 @@ pub enum FailureStatus {
     Running,
     /// The budget is spent, and no run failed.
     NoFailure,
-    /// The budget is spent, and too few failures carry the estimate for it to have an interval.
+    /// The budget is spent, and too few failures carry the estimate, or it has too many regions to cover.
     BudgetSpent,
 }
 
@@ -48,33 +52,41 @@ pub struct FailureEstimate {
 }
 
 impl FailureStudy {
+    /// Whether there are more separate regions than the budget can place. Some then go without a plane,
+    /// and the estimate lacks their share with nothing in its own weights to show it.
+    fn is_crowded(&self, estimate: f64) -> bool {
+        let carrying = self.sampler.0.iter().skip(1).filter(|part| part.0 > 0.01).count();
+        // The planes round one curved boundary overlap, so their own probabilities add up to far more.
+        let apart: f64 =
+            self.planes.iter().map(|plane| 0.5 * normal_p_value(plane.distance.max(0.0))).sum();
+        let wanted = CALLS_PER_SLOPE * self.planes.len() * self.inputs.len();
+        carrying > FEW_PLANES && apart < 3.0 * estimate && self.budget < wanted
+    }
+
     /// What its runs say so far.
     pub fn estimate(&self) -> FailureEstimate {
-        let of = |stage: Stage| self.runs.iter().filter(move |run| run.stage == stage);
-        // The search's draws weigh next to nothing where the sampler goes, and stand in for it where it does not.
-        let searched = of(Stage::Nominal).chain(of(Stage::Search));
-        let (mut early, sampled) =
-            (searched.clone().count() as f64, of(Stage::Estimate).count() as f64);
-        let count = early + sampled;
-        let searches = self.drawn.0.iter().take_while(|part| {
-            early -= part.0;
-            early > -0.5
+        let (sampler, of) = (self.sampler.guarded(), |stage: Stage| {
+            self.runs.iter().filter(move |run| run.stage == stage)
         });
-        let sampler =
-            self.sampler.guarded().0.into_iter().map(|(share, cloud)| (share * sampled, cloud));
-        let density = Mixture(searches.cloned().chain(sampler).collect());
-        let failed = searched.chain(of(Stage::Estimate)).filter(|run| run.failed && sampled > 0.0);
-        let weights = Vec::from_iter(failed.map(|run| density.weight(&run.point)));
-        let (total, failures) = (sum(&weights), self.runs.iter().filter(|run| run.failed).count());
+        let weights = Vec::from_iter(
+            of(Stage::Estimate).filter(|run| run.failed).map(|run| sampler.weight(&run.point)),
+        );
+        let (count, total, failures) = (
+            of(Stage::Estimate).count() as f64,
+            sum(&weights),
+            self.runs.iter().filter(|run| run.failed).count(),
+        );
         let effective = total * total / dot(&weights, &weights);
         let status = match () {
-            () if effective >= LEAST_EFFECTIVE => FailureStatus::Estimated,
+            () if effective >= LEAST_EFFECTIVE && !self.is_crowded(total / count) => {
+                FailureStatus::Estimated
+            }
             () if !self.asked.is_empty() => FailureStatus::Running,
             () if failures == 0 => FailureStatus::NoFailure,
             () => FailureStatus::BudgetSpent,
         };
         let found = (status == FailureStatus::Estimated)
-            .then(|| (total, (effective.recip() - count.recip()).max(0.0).sqrt()));
+            .then(|| (total / count, (effective.recip() - count.recip()).max(0.0).sqrt()));
         // Only the first batch's size was fixed before any outcome was seen, unless no run has failed.
         let nominal =
             of(Stage::Nominal).take(if failures == 0 { usize::MAX } else { self.batch() });

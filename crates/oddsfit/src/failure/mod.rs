@@ -2,8 +2,8 @@
 //!
 //! The inputs are mapped to standard normal ones. A study searches ever further out for failures,
 //! learns their boundary by active learning, tunes a sampling distribution to it, and then spends
-//! the rest of its calls on importance sampling. Those and the search's calls enter the estimate.
-//! Their outcomes are the simulator's own, so a poor surrogate only widens the interval.
+//! the rest of its calls on importance sampling. Only those last calls enter the estimate, and they
+//! are the simulator's own, so a poor surrogate widens the interval and biases nothing.
 
 mod estimate;
 mod input;

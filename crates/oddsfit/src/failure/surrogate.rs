@@ -11,6 +11,9 @@ use crate::arrays::{Matrix, Options, Problem, Targets};
 use crate::error::Result;
 
 pub(super) const MOST_PLANES: usize = 32;
+/// Beyond so many, a plane is kept only if it is `NEAR` the nearest. Far ones would only take calls from it.
+pub(super) const FEW_PLANES: usize = 8;
+const NEAR: f64 = 1.0;
 /// A failure that is further than this on the safe side of every plane belongs to a new region.
 const REACH: f64 = 1.5;
 
@@ -102,6 +105,11 @@ pub(super) fn refit(planes: &mut Vec<Plane>, runs: &Runs, runtime: &Runtime) -> 
             planes.extend(plane.filter(|plane| {
                 planes.iter().all(|other| dot(&other.normal, &plane.normal) < 0.9)
             }));
+        }
+        if planes.len() > FEW_PLANES {
+            planes.sort_by(|a, b| a.distance.total_cmp(&b.distance));
+            let near = planes.partition_point(|plane| plane.distance < planes[0].distance + NEAR);
+            planes.truncate(near.max(FEW_PLANES));
         }
     }
     Ok(())
