@@ -50,9 +50,15 @@ impl Design<'_> {
                         first_row: 0,
                         centres: &centres[strip.clone()],
                     };
-                    vectors.iter().zip(&mut totals).for_each(|(vector, totals)| {
-                        kernel.add_transposed(vector, &mut totals[strip.clone()])
-                    });
+                    for (vectors, totals) in vectors.chunks(2).zip(totals.chunks_mut(2)) {
+                        match totals {
+                            [one, other] => kernel.add_transposed_each(
+                                [vectors[0], vectors[1]],
+                                [&mut one[strip.clone()], &mut other[strip.clone()]],
+                            ),
+                            _ => kernel.add_transposed(vectors[0], &mut totals[0][strip.clone()]),
+                        }
+                    }
                 }
                 totals
             },

@@ -164,6 +164,15 @@ impl<'a, T: Real, C: std::ops::Deref<Target = [T]>> Columns<'a, C> {
     }
 
     pub fn add_transposed(&self, slopes: &[f64], totals: &mut [f64]) {
+        self.add_transposed_each([slopes], [totals]);
+    }
+
+    /// The same for several vectors, which share each load of a column.
+    pub fn add_transposed_each<const N: usize>(
+        &self,
+        slopes: [&[f64]; N],
+        totals: [&mut [f64]; N],
+    ) {
         with_simd!(simd => self.add_transposed_with(simd, slopes, totals));
     }
 
@@ -197,26 +206,36 @@ impl<'a, T: Real, C: std::ops::Deref<Target = [T]>> Columns<'a, C> {
     }
 
     #[inline(always)]
-    fn add_transposed_with<S: Simd>(&self, simd: S, slopes: &[f64], totals: &mut [f64]) {
-        let (lanes, count) = (Lanes::<S>::LEN, slopes.len());
+    fn add_transposed_with<S: Simd, const N: usize>(
+        &self,
+        simd: S,
+        mut slopes: [&[f64]; N],
+        totals: [&mut [f64]; N],
+    ) {
+        let (lanes, count) = (Lanes::<S>::LEN, slopes[0].len());
         let body = count - count % lanes;
-        for (index, totals) in totals.chunks_mut(GROUP).enumerate() {
-            let (columns, centres) = self.group(index * GROUP, count);
-            let mut sums = [splat(simd, 0.0); GROUP];
+        slopes.iter_mut().for_each(|slopes| *slopes = &slopes[..count]);
+        for first in (0..totals[0].len()).step_by(GROUP) {
+            let (columns, centres) = self.group(first, count);
+            let mut sums = [[splat(simd, 0.0); GROUP]; N];
             for at in (0..body).step_by(lanes) {
-                let slope = load(simd, slopes, at);
                 for c in 0..GROUP {
-                    sums[c] = (load(simd, columns[c], at) - centres[c]).mul_add(slope, sums[c]);
+                    let value = load(simd, columns[c], at) - centres[c];
+                    for v in 0..N {
+                        sums[v][c] = value.mul_add(load(simd, slopes[v], at), sums[v][c]);
+                    }
                 }
                 // One line of the next block for every line that is read here.
                 let ahead = columns[at / lanes % GROUP].as_ptr().wrapping_add(count + at);
                 prefetch(ahead);
             }
-            for c in 0..GROUP {
-                let rest =
-                    (body..count).map(|at| (columns[c][at].into() - centres[c]) * slopes[at]);
-                if let Some(total) = totals.get_mut(c) {
-                    *total += sums[c].reduce_sum() + rest.sum::<f64>();
+            for v in 0..N {
+                for c in 0..GROUP {
+                    let rest = (body..count)
+                        .map(|at| (columns[c][at].into() - centres[c]) * slopes[v][at]);
+                    if let Some(total) = totals[v].get_mut(first + c) {
+                        *total += sums[v][c].reduce_sum() + rest.sum::<f64>();
+                    }
                 }
             }
         }
