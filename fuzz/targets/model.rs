@@ -6,9 +6,8 @@ use oddsfit_fuzz::{rows, serial};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if let Ok(mut study) = FailureStudy::from_json(&String::from_utf8_lossy(bytes)) {
-        drop(
-            study.tell(&Vec::from_iter(study.ask().iter().map(|point| point[0] > 0.0)), &serial()),
-        );
+        let failed = Vec::from_iter(study.ask().iter().map(|point| point[0] > 0.0));
+        drop(study.tell(&failed, &serial()));
         drop(study.estimate().to_string());
     }
     let Ok(saved) = Saved::from_bytes(bytes) else { return };

@@ -52,20 +52,15 @@ class FailureStudy:
     `("normal", mean, sd)`. The study asks for `budget` runs in all.
     """
 
-    _just_told = False
-
     def __init__(self, inputs: Sequence[Any], budget: int = 5000, seed: int = 0) -> None:
         self._native = _native.Study(json.dumps([*map(_input, inputs)]), budget, seed)
 
     def ask(self) -> NDArray[np.float64]:
         """Return the inputs of the next runs, one a row. There are none once it is done."""
-        self._just_told = False
         return self._native.ask()
 
     def tell(self, failed: ArrayLike) -> None:
         """Take whether each of the runs that were asked for failed."""
-        if self._just_told:
-            raise _native.OddsfitError("that batch has been told already; `ask` for the next one")
         flags = np.ravel(failed)
         if len(odd := np.flatnonzero((flags != 0) & (flags != 1))):
             raise _native.OddsfitError(
@@ -73,7 +68,6 @@ class FailureStudy:
                 "False for a pass, such as `margin < 0`"
             )
         self._native.tell(flags.astype(bool).tolist())
-        self._just_told = True
 
     def run(self, simulator: Callable[[NDArray[np.float64]], ArrayLike]) -> Result:
         """Call `simulator` on batches until the budget is spent. After an error, call it again."""

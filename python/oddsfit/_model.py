@@ -1,7 +1,7 @@
 """What models of every kind can do."""
 
 import json
-from collections.abc import Container
+from collections.abc import Iterable
 from os import PathLike
 from typing import Any, ClassVar
 
@@ -52,11 +52,10 @@ class Model:
 
     def predict_table(self, data: object, **reading: Any) -> dict[str, Any]:
         """Return the columns that the shell's `predict` writes: probabilities, `label` and more."""
-        return dict(self._native.predict_table(self._table(data, reading)))
+        return dict(self._native.predict_table(self._table(data, reading), []))
 
-    def _beside(self, data: object, taken: Container[str]) -> dict[str, Any]:
-        columns = self.predict_table(data).items()
-        return {"predicted_" * (name in taken) + name: values for name, values in columns}
+    def _beside(self, data: object, taken: Iterable[object]) -> dict[str, Any]:
+        return dict(self._native.predict_table(self._table(data, {}), [*map(str, taken)]))
 
     def classify(self, data: object, **reading: Any) -> list[str | None]:
         """Return each row's label, by any threshold, or None for a row with a gap."""

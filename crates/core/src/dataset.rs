@@ -162,8 +162,15 @@ impl<'a> Dataset<'a> {
         }
         let mut totals = vec![0.0; classes];
         match self.outcome {
-            Outcome::Flags(flags) if classes == 1 && self.weights.is_none() => {
-                totals[0] = flags.iter().map(|&flag| usize::from(flag)).sum::<usize>() as f64;
+            Outcome::Flags(flags) if classes == 1 => {
+                totals[0] = match self.weights {
+                    None => flags.iter().map(|&flag| usize::from(flag)).sum::<usize>() as f64,
+                    Some(weights) => flags
+                        .iter()
+                        .zip(weights)
+                        .map(|(&flag, weight)| f64::from(flag) * weight)
+                        .sum(),
+                };
             }
             Outcome::Classes(labels) => {
                 labels

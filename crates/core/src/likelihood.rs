@@ -204,8 +204,15 @@ impl<'a> Likelihood<'a> {
         } else {
             1
         };
+        let design = self.data.design;
+        // A narrow tile is read many times over, so it should stay near the first cache.
+        let most = if grams > 0 && !design.is_sparse() {
+            (6_000 / design.head()).next_multiple_of(16)
+        } else {
+            usize::MAX
+        };
         Plan {
-            block_rows: self.data.design.block_rows().max(least),
+            block_rows: design.block_rows().min(most).max(least),
             row_cost: self.row_cost() + grams as f64 * self.gram_cost(),
             totals: self.dimension() + grams * self.frame.width().pow(2),
             every_row: false,

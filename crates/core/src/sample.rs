@@ -1,5 +1,7 @@
 //! A starting point from a sample of the rows. A sample only steers: every fit is judged on all rows.
 
+use oddsfit_kernels::Runtime;
+
 use crate::dataset::{Dataset, Outcome};
 use crate::error::{Error, Result};
 use crate::likelihood::Likelihood;
@@ -10,6 +12,7 @@ use crate::solver::{Settings, minimize};
 const THINNING: usize = 32;
 /// A smaller sample than this many rows a column starts no nearer than zero does.
 const ROWS_PER_COLUMN: usize = 25;
+const DRAWN_AT_ONCE: usize = 1 << 16;
 
 /// Draws each row with a chance of `rate` times its importance, and returns the rows drawn with
 /// their importance over their chance.
@@ -40,7 +43,12 @@ impl Dataset<'_> {
     }
 
     /// About `size` of the rows, with weights by which they stand for all.
-    pub fn sample(&self, size: usize, seed: u64) -> (Vec<usize>, Vec<f64>) {
+    pub fn sample(
+        &self,
+        size: usize,
+        seed: u64,
+        runtime: &Runtime,
+    ) -> Result<(Vec<usize>, Vec<f64>)> {
         // Events and others get half of the sample each, so that rare events are not lost.
         let (total, events) = (self.total_weight(), self.events());
         let (flags, emphasis) = match self.outcome {
@@ -50,10 +58,15 @@ impl Dataset<'_> {
             _ => (&[][..], [total.recip(); 2]),
         };
         let emphasis = |row: usize| emphasis[usize::from(flags.get(row) == Some(&1))];
-        let (rows, mut weights) =
-            draw((0..self.rows()).map(|row| self.weight(row) * emphasis(row)), size as f64, seed);
-        weights.iter_mut().zip(&rows).for_each(|(weight, &row)| *weight /= emphasis(row));
-        (rows, weights)
+        let drawn = runtime.unreported().map((0..self.rows()).step_by(DRAWN_AT_ONCE), |first| {
+            let part = first..self.rows().min(first + DRAWN_AT_ONCE);
+            let importances = part.map(|row| self.weight(row) * emphasis(row));
+            let (places, weights) = draw(importances, size as f64, seed.wrapping_add(first as u64));
+            let restored =
+                |(place, weight): (usize, f64)| (first + place, weight / emphasis(first + place));
+            Vec::from_iter(places.into_iter().zip(weights).map(restored))
+        })?;
+        Ok(drawn.into_iter().flatten().unzip())
     }
 }
 
@@ -72,19 +85,48 @@ impl Likelihood<'_> {
         if data.elsewhere.is_some() {
             return self.fit_sample(Dataset { elsewhere: None, ..*data }, ridge);
         }
-        let (rows, weights) = data.sample(size, seed);
-        let design = data.design.gather(&rows).expect("the design is not sparse");
-        let outcome = data.outcome.gather(&rows, data.rows());
+        let (rows, weights) = data.sample(size, seed, &self.runtime)?;
+        self.on_rows(&rows, &weights, |sample| self.fit_sample(sample, ridge))
+    }
+
+    /// Runs `work` on a copy of some rows, with new weights. The design must not be sparse.
+    fn on_rows<T>(
+        &self,
+        rows: &[usize],
+        weights: &[f64],
+        work: impl FnOnce(Dataset) -> Result<T>,
+    ) -> Result<T> {
+        let data = &self.data;
+        let design = data.design.gather(rows, &self.runtime)?.expect("the design is not sparse");
+        let outcome = data.outcome.gather(rows, data.rows());
         let offset: Option<Vec<f64>> =
             data.offset.map(|offset| rows.iter().map(|&row| offset[row]).collect());
-        self.fit_sample(
-            Dataset {
-                weights: Some(&weights),
-                offset: offset.as_deref(),
-                ..Dataset::new(&design, &outcome)
-            },
-            ridge,
-        )
+        work(Dataset {
+            weights: Some(weights),
+            offset: offset.as_deref(),
+            ..Dataset::new(&design, &outcome)
+        })
+    }
+
+    /// Runs `work` on the same likelihood, but on a copy of the rows that count if those are few.
+    pub fn condensed<T>(&self, work: impl FnOnce(&Likelihood) -> Result<T>) -> Result<T> {
+        let data = &self.data;
+        let (rows, weights): (Vec<_>, Vec<_>) = data
+            .weights
+            .into_iter()
+            .flatten()
+            .copied()
+            .enumerate()
+            .filter(|row| row.1 > 0.0)
+            .unzip();
+        let copyable =
+            data.strata.is_none() && data.elsewhere.is_none() && !data.design.is_sparse();
+        if !copyable || !(1..=data.rows() / 4).contains(&rows.len()) {
+            return work(self);
+        }
+        self.on_rows(&rows, &weights, |data| {
+            work(&Likelihood::new(data, self.family, self.columns(), self.runtime.clone()))
+        })
     }
 
     fn fit_sample(&self, sample: Dataset, ridge: Option<&[f64]>) -> Result<Vec<f64>> {

@@ -286,7 +286,7 @@ impl<'a> Frame<'a> {
             },
             Expr::Call(function, arguments) => match (function.as_str(), &arguments[..]) {
                 ("I", [(None, inner)]) => self.compute(inner)?,
-                ("C" | "factor" | "as.factor", [(None, inner)]) => {
+                _ if let Some(inner) = expr.as_factor() => {
                     Value::Labels(self.as_labels(inner, self.evaluate(inner)?)?)
                 }
                 (name, [(None, inner)]) if let Some(map) = elementary(name) => {

@@ -23,5 +23,7 @@ pub use names::{find_name, quoted_name};
 pub use number::{Decimal, format_number};
 #[cfg(feature = "arrow")]
 pub use read::read_arrow;
-pub use read::{Contents, Needs, Parts, Portion, ReadOptions, Source, Text, Twins, read_libsvm};
+pub use read::{
+    Contents, Needs, Parts, Portion, ReadOptions, Source, Text, Twins, gap_spellings, read_libsvm,
+};
 pub use table::{Column, Labels, LevelOrder, Table, truth};

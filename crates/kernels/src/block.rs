@@ -11,7 +11,8 @@ use faer::{Accum, Mat, MatMut, MatRef, Par};
 use crate::dense::{Packing, each_precision};
 use crate::design::Design;
 use crate::real::Real;
-use crate::sweep::sum;
+use crate::simd::with_simd;
+use crate::sweep::{dot, sum, weighted_dot};
 
 /// Buffers that one thread reuses from block to block.
 #[derive(Default)]
@@ -168,21 +169,24 @@ impl Block<'_> {
             self.for_each_scattered(|row, column, value| add(column, weights[row], value));
         }
         // A few rows at a time, or the tile of a very wide design would be a copy of it.
-        let step = ((1 << 17) / self.design.head()).max(32);
+        let head = self.design.head();
+        let step = ((1 << 17) / head).max(32);
         for (index, weights) in weights.chunks(step).enumerate() {
             let first = self.rows.start + index * step;
             let part = self.design.block(first..first + weights.len());
             let tile = part.unweighted_tile(&mut scratch.factors, &mut scratch.tile);
             if tile.col_stride() == 1 {
-                for (row, &weight) in tile.row_iter().zip(weights) {
-                    row.iter().enumerate().for_each(|(column, &value)| add(column, weight, value));
-                }
+                with_simd!(_simd => for (row, &weight) in scratch.tile.chunks_exact(head).zip(weights) {
+                    totals.iter_mut().zip(row).for_each(|(total, &value)| add_to(total, weight, value));
+                });
             } else {
-                for (column, values) in tile.col_iter().enumerate() {
-                    values
-                        .iter()
-                        .zip(weights)
-                        .for_each(|(&value, &weight)| add(column, weight, value));
+                for (total, values) in
+                    totals[..head].iter_mut().zip(scratch.tile.chunks_exact(weights.len()))
+                {
+                    *total = [
+                        total[0] + dot(weights, values),
+                        total[1] + weighted_dot(weights, values, values),
+                    ];
                 }
             }
         }

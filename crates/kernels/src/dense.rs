@@ -6,7 +6,8 @@ use std::ops::Range;
 use faer::MatMut;
 
 use crate::real::Real;
-use crate::simd::with_simd;
+use crate::runtime::{Interrupted, Runtime};
+use crate::simd::{prefetch, with_simd};
 use crate::sweep::{Columns, Rows};
 
 /// How dense values lie in memory.
@@ -72,11 +73,15 @@ impl Dense<'_> {
         self.width() * if matches!(self, Self::Single(_)) { 4 } else { 8 }
     }
 
-    pub(crate) fn gather(&self, rows: &[usize]) -> Dense<'static> {
-        match self {
-            Self::Single(layout) => Dense::Single(layout.gather(rows)),
-            Self::Double(layout) => Dense::Double(layout.gather(rows)),
-        }
+    pub(crate) fn gather(
+        &self,
+        rows: &[usize],
+        runtime: &Runtime,
+    ) -> Result<Dense<'static>, Interrupted> {
+        Ok(match self {
+            Self::Single(layout) => Dense::Single(layout.gather(rows, runtime)?),
+            Self::Double(layout) => Dense::Double(layout.gather(rows, runtime)?),
+        })
     }
 }
 
@@ -108,22 +113,27 @@ impl<T: Real> Layout<'_, T> {
         }
     }
 
-    fn gather(&self, rows: &[usize]) -> Layout<'static, T> {
-        match *self {
+    fn gather(&self, rows: &[usize], runtime: &Runtime) -> Result<Layout<'static, T>, Interrupted> {
+        Ok(match *self {
             Self::Rows { ref values, width, stride } => {
-                let mut copy = Vec::with_capacity(rows.len() * width);
-                for row in rows {
-                    copy.extend_from_slice(&values[row * stride..][..width]);
-                }
+                let mut copy = crate::memory::large_zeros(rows.len() * width);
+                let share = (1 << 18) / width + 1;
+                runtime.map(
+                    copy.chunks_mut(share * width).zip(rows.chunks(share)),
+                    |(copy, rows)| {
+                        for (at, line) in copy.chunks_exact_mut(width).enumerate() {
+                            let later = &values[rows.get(at + 8).unwrap_or(&0) * stride..][..width];
+                            later.iter().step_by(8).take(8).for_each(|value| prefetch(value));
+                            line.copy_from_slice(&values[rows[at] * stride..][..width]);
+                        }
+                    },
+                )?;
                 Layout::Rows { values: copy.into(), width, stride: width }
             }
             Self::Columns(ref columns) => Layout::Columns(
-                columns
-                    .iter()
-                    .map(|column| rows.iter().map(|&row| column[row]).collect())
-                    .collect(),
+                runtime.map(columns, |column| rows.iter().map(|&row| column[row]).collect())?,
             ),
-        }
+        })
     }
 
     pub(crate) fn add_scores(

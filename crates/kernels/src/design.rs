@@ -147,7 +147,7 @@ impl<'a> Design<'a> {
     pub fn block_rows(&self) -> usize {
         let bytes = self.dense.row_bytes().max(1);
         let cached = if self.dense.by_row() {
-            ((48 << 10) / bytes).clamp(16, 512)
+            ((48 << 10) / bytes).clamp(8, 512)
         } else {
             ((192 << 10) / bytes).clamp(256, 1024)
         };
@@ -155,7 +155,7 @@ impl<'a> Design<'a> {
             .sparse
             .as_ref()
             .map_or(cached, |sparse| cached.min(sparse.cached_rows()).max(sparse.least_block()));
-        rows.next_multiple_of(8)
+        rows.next_multiple_of(if rows > 64 { 16 } else { 8 })
     }
 
     /// Each coded group, with the number of its first column.
@@ -171,9 +171,13 @@ impl<'a> Design<'a> {
     }
 
     /// A copy of some rows, unless there are sparse columns.
-    pub fn gather(&self, rows: &[usize]) -> Option<Design<'static>> {
+    pub fn gather(
+        &self,
+        rows: &[usize],
+        runtime: &Runtime,
+    ) -> Result<Option<Design<'static>>, Interrupted> {
         if self.is_sparse() {
-            return None;
+            return Ok(None);
         }
         let coded = self.coded.iter().map(|group| Coded {
             codes: rows.iter().map(|&row| group.codes[row]).collect(),
@@ -183,10 +187,14 @@ impl<'a> Design<'a> {
                 .as_ref()
                 .map(|values| rows.iter().map(|&row| values[row]).collect()),
         });
-        let mut copy =
-            Design::new(rows.len(), Some(self.dense.gather(rows)), coded.collect(), None);
+        let mut copy = Design::new(
+            rows.len(),
+            Some(self.dense.gather(rows, &runtime.unreported())?),
+            coded.collect(),
+            None,
+        );
         copy.set_centres(&self.centres);
-        Some(copy)
+        Ok(Some(copy))
     }
 
     /// The first value that is NaN or infinite, as `(row, column, value)`.
@@ -231,13 +239,28 @@ impl<'a> Design<'a> {
                         .fold(0, |bits, &slot| bits << 1 | u64::from(slot != u32::MAX))
                 })
                 .collect();
-            self.block(0..self.rows).for_each_scattered(|row, column, value| {
-                if bits[column / 64] >> (column % 64) & 1 == 1
-                    && let Column::Sparse(rows, values) = &mut columns[swept[column] as usize]
-                {
-                    push_entry(rows, values, row as u32, value);
+            let mut file = |entries: &[(u32, u32, f64)]| {
+                for &(row, column, value) in entries {
+                    if let Column::Sparse(rows, values) =
+                        &mut columns[swept[column as usize] as usize]
+                    {
+                        push_entry(rows, values, row, value);
+                    }
                 }
-            });
+            };
+            // Every entry is written and only some are kept, as a branch would be mispredicted.
+            let (mut kept, mut count) = ([(0, 0, 0.0); 1024], 0);
+            self.block(0..self.rows).for_each_scattered(
+                #[inline(always)]
+                |row, column, value| {
+                    kept[count] = (row as u32, column as u32, value);
+                    count += (bits[column / 64] >> (column % 64) & 1) as usize;
+                    if count == kept.len() {
+                        file(&kept[..std::mem::take(&mut count)]);
+                    }
+                },
+            );
+            file(&kept[..count]);
         }
         for first in (0..self.rows).step_by(64) {
             for (&column, copy) in

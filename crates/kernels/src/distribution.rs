@@ -3,11 +3,9 @@
 use fearless_simd::prelude::*;
 
 use crate::math::{exp, log, log1p_given, mills_ratio};
-use crate::simd::{Lanes, load, splat, store, with_simd};
+use crate::simd::{Lanes, WIDEST, load, splat, store, with_simd};
 
 const LOG_SQRT_TAU: f64 = 0.918_938_533_204_672_8;
-/// A multiple of every vector width.
-const PADDING: usize = 8;
 
 /// A distribution on the real line with a log-concave density f and distribution function F.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,7 +36,7 @@ pub struct Tails {
 impl Tails {
     /// Evaluates `distribution` at `points`. A point's result does not depend on its place.
     pub fn fill(&mut self, distribution: Distribution, points: &[f64]) {
-        self.resize(points.len().next_multiple_of(PADDING));
+        self.resize(points.len().next_multiple_of(WIDEST));
         self.density_slope[..points.len()].copy_from_slice(points);
         self.density_slope[points.len()..].fill(0.0);
         with_simd!(simd => match distribution {
@@ -84,14 +82,22 @@ impl Tails {
     }
 }
 
-/// Neither F nor 1 − F comes from a subtraction, which would give 0 beyond about 37.
+/// F, 1 − F and the greater of them, given e^−|z|. None comes from a subtraction, which would give 0 beyond about 37.
+#[inline(always)]
+pub(crate) fn logistic_pair<S: Simd>(
+    simd: S,
+    z: Lanes<S>,
+    odds_against: Lanes<S>,
+) -> (Lanes<S>, Lanes<S>, Lanes<S>) {
+    let likely = splat(simd, 1.0) / (odds_against + 1.0);
+    let (unlikely, positive) = (odds_against * likely, z.simd_ge(0.0));
+    (positive.select(likely, unlikely), positive.select(unlikely, likely), likely)
+}
+
 #[inline(always)]
 fn logistic<S: Simd>(simd: S, z: Lanes<S>, odds_against: Lanes<S>) -> [Lanes<S>; 5] {
-    let likely = splat(simd, 1.0) / (odds_against + 1.0);
-    let unlikely = odds_against * likely;
+    let (lower, upper, likely) = logistic_pair(simd, z, odds_against);
     let surprise = log1p_given(simd, odds_against, likely);
-    let positive = z.simd_ge(0.0);
-    let (lower, upper) = (positive.select(likely, unlikely), positive.select(unlikely, likely));
     [z.min(0.0) - surprise, (-z).min(0.0) - surprise, upper, lower, upper - lower]
 }
 

@@ -1,8 +1,7 @@
-//! Weighted Gram matrices and quadratic forms of a block.
+//! Weighted Gram matrices of a block.
 
-use faer::linalg::matmul::matmul;
 use faer::linalg::matmul::triangular::{self, BlockStructure};
-use faer::reborrow::{Reborrow, ReborrowMut};
+use faer::reborrow::Reborrow;
 use faer::{Accum, Mat, MatMut, MatRef, Par};
 
 use fearless_simd::prelude::*;
@@ -29,7 +28,7 @@ fn add_cross_product<T: Real>(gram: MatMut<T>, tile: MatRef<T>, sign: f64) {
 }
 
 /// Up to this many columns, the matrix library spends more on repacking a tile than a plain loop loses.
-const NARROW: usize = 40;
+pub(crate) const NARROW: usize = 40;
 
 /// The same for a tile whose `columns` of `count` rows lie one after another, by three times four products at once.
 #[inline(always)]
@@ -133,61 +132,6 @@ impl Block<'_> {
         }
         if head < self.width() {
             with_simd!(_simd => add_scattered(gram, head, by_column, weights, sign, scratch));
-        }
-    }
-
-    /// Sets `forms` to xᵢᵀ M xᵢ for each row, where M is symmetric.
-    pub fn quadratic_forms(
-        &self,
-        matrix: MatRef<f64>,
-        forms: &mut Vec<f64>,
-        scratch: &mut Scratch,
-    ) {
-        let (count, head) = (self.count(), self.design.head());
-        let tile = self.unweighted_tile(&mut scratch.factors, &mut scratch.tile);
-        scratch.product.resize(count * head, 0.0);
-        let target = MatMut::from_column_major_slice_mut(&mut scratch.product, count, head);
-        // By symmetry, each strip of columns needs only the rows down to its own, with those above doubled.
-        let (mut target, strip) = (target, 8.max(head / 4));
-        for first in (0..head).step_by(strip) {
-            let end = head.min(first + strip);
-            let part = Mat::from_fn(end, end - first, |i, j| {
-                matrix[(i, first + j)] * if i < first { 2.0 } else { 1.0 }
-            });
-            matmul(
-                target.rb_mut().subcols_mut(first, end - first),
-                Accum::Replace,
-                tile.subcols(0, end),
-                part,
-                1.0,
-                Par::Seq,
-            );
-        }
-        forms.clear();
-        forms.resize(count, 0.0);
-        for (column, products) in tile.col_iter().zip(scratch.product.chunks_exact(count.max(1))) {
-            let terms = forms.iter_mut().zip(products);
-            match column.try_as_col_major() {
-                Some(values) => {
-                    terms.zip(values.as_slice()).for_each(|((form, a), b)| *form += a * b)
-                }
-                None => terms.zip(column.iter()).for_each(|((form, a), b)| *form += a * b),
-            }
-        }
-        if head == self.width() {
-            return;
-        }
-        self.collect_entries(&mut scratch.entries);
-        for (row, form) in forms.iter_mut().enumerate() {
-            let entries = scratch.entries.row(row);
-            for &(column, value) in entries {
-                let line = matrix.col(column as usize);
-                let with_dense: f64 =
-                    tile.row(row).iter().zip(line.iter()).map(|(a, b)| a * b).sum();
-                let with_rest: f64 =
-                    entries.iter().map(|&(other, x)| line[other as usize] * x).sum();
-                *form += value * (2.0 * with_dense + with_rest);
-            }
         }
     }
 }

@@ -9,7 +9,9 @@ mod decimal;
 mod dense;
 mod design;
 mod distribution;
+mod forms;
 mod gram;
+mod logit;
 mod math;
 mod memory;
 mod products;
@@ -26,6 +28,7 @@ pub use dense::{Dense, Layout};
 pub use design::{Coded, Column, Design};
 pub use distribution::{Distribution, Tails};
 pub use gram::Sketch;
+pub use logit::{Logits, logistic_in_place};
 pub use math::{exp_in_place, log1p_in_place};
 pub use memory::{NoRoom, check_room, free_memory, large_zeros, with_large_capacity};
 pub use real::Real;
@@ -33,7 +36,7 @@ pub use rounded::Rounded;
 pub use runtime::{Interrupted, Progress, Runtime, Watcher};
 pub use simd::prefetch;
 pub use sparse::{Indices, Malformed, Orientation, Sparse, Values};
-pub use sweep::{add_scaled, dot, sum, weighted_dot};
+pub use sweep::{add_scaled, dot, sum, sum_of_squares_over, weighted_dot};
 
 #[cfg(test)]
 mod tests;

@@ -7,9 +7,6 @@ use crate::real::Real;
 use crate::runtime::{Interrupted, Runtime};
 use crate::sweep::{Columns, add_scaled, sum};
 
-/// Columns that stay in cache while every vector is applied to them, unless they are very long.
-const STRIP: usize = 16;
-
 impl Design<'_> {
     /// Xᵀv for each of `vectors`.
     pub fn transposed_products(
@@ -38,29 +35,11 @@ impl Design<'_> {
         vectors: &[&[f64]],
         runtime: &Runtime,
     ) -> Result<Vec<Vec<f64>>, Interrupted> {
-        let share = columns.len().div_ceil(8 * runtime.threads()).max(STRIP);
+        let share = columns.len().div_ceil(8 * runtime.threads()).next_multiple_of(16).max(16);
         let parts = runtime.map(
             columns.chunks(share).zip(self.centres.chunks(share)),
             |(columns, centres)| {
-                let mut totals = vec![vec![0.0; columns.len()]; vectors.len()];
-                for first in (0..columns.len()).step_by(STRIP) {
-                    let strip = first..columns.len().min(first + STRIP);
-                    let kernel = Columns {
-                        columns: &columns[strip.clone()],
-                        first_row: 0,
-                        centres: &centres[strip.clone()],
-                    };
-                    for (vectors, totals) in vectors.chunks(2).zip(totals.chunks_mut(2)) {
-                        match totals {
-                            [one, other] => kernel.add_transposed_each(
-                                [vectors[0], vectors[1]],
-                                [&mut one[strip.clone()], &mut other[strip.clone()]],
-                            ),
-                            _ => kernel.add_transposed(vectors[0], &mut totals[0][strip.clone()]),
-                        }
-                    }
-                }
-                totals
+                Columns { columns, first_row: 0, centres }.transposed_products(vectors)
             },
         )?;
         let joined = |(index, vector): (usize, &&[f64])| {

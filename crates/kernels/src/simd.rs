@@ -15,6 +15,9 @@ pub(crate) use with_simd;
 /// The widest vector of `f64` that `S` has.
 pub(crate) type Lanes<S> = <S as Simd>::f64s;
 
+/// A multiple of every vector width.
+pub(crate) const WIDEST: usize = 8;
+
 /// The instruction sets of this machine, widest first.
 pub(crate) fn levels() -> Vec<(&'static str, Level)> {
     let best = Level::new();

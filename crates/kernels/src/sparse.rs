@@ -5,6 +5,9 @@ use std::ops::Range;
 
 use crate::runtime::{Interrupted, Runtime};
 
+/// How many entries before they are read they are asked for.
+const FETCH_AHEAD: usize = 512;
+
 /// Positions within the lines of a sparse matrix.
 #[derive(Clone)]
 pub enum Indices<'a> {
@@ -366,9 +369,12 @@ fn product<I: Position, V: Copy + Into<f64>>(
     element: impl Fn(usize) -> f64,
 ) -> f64 {
     let (mut sums, (indices, last_indices), (values, last_values)) =
-        ([0.0; 4], indices.as_chunks::<4>(), values.as_chunks::<4>());
+        ([0.0; 4], indices.as_chunks::<8>(), values.as_chunks::<8>());
     for (indices, values) in indices.iter().zip(values) {
-        (0..4).for_each(|at| sums[at] += element(indices[at].index()) * values[at].into());
+        crate::simd::prefetch(indices.as_ptr().wrapping_add(FETCH_AHEAD));
+        crate::simd::prefetch(values.as_ptr().wrapping_add(FETCH_AHEAD));
+        let term = |at: usize| element(indices[at].index()) * values[at].into();
+        (0..4).for_each(|at| sums[at] += term(at) + term(at + 4));
     }
     last_indices
         .iter()

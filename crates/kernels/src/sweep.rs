@@ -4,7 +4,7 @@
 use fearless_simd::prelude::*;
 
 use crate::real::Real;
-use crate::simd::{Lanes, load, prefetch, splat, store, with_simd};
+use crate::simd::{Lanes, WIDEST, load, prefetch, splat, store, with_simd};
 
 /// Rows or columns that share each load of a coefficient or a slope.
 const GROUP: usize = 4;
@@ -164,16 +164,40 @@ impl<'a, T: Real, C: std::ops::Deref<Target = [T]>> Columns<'a, C> {
     }
 
     pub fn add_transposed(&self, slopes: &[f64], totals: &mut [f64]) {
-        self.add_transposed_each([slopes], [totals]);
+        // Fetching what is in cache already would only compete with reading it.
+        let cached = self
+            .columns
+            .first()
+            .is_some_and(|column| size_of_val(&**column) * self.columns.len() < 1 << 20);
+        let pace = if cached { usize::BITS - 1 } else { 0 };
+        with_simd!(simd => for (index, totals) in totals.chunks_mut(GROUP).enumerate() {
+            let (columns, centres) = self.group(index * GROUP, slopes.len());
+            let next_block = columns.map(|column| column.as_ptr_range().end);
+            let [sums] = group_products(simd, (columns, centres), [slopes], (next_block, pace));
+            totals.iter_mut().zip(sums).for_each(|(total, sum)| *total += sum);
+        });
     }
 
-    /// The same for several vectors, which share each load of a column.
-    pub fn add_transposed_each<const N: usize>(
-        &self,
-        slopes: [&[f64]; N],
-        totals: [&mut [f64]; N],
-    ) {
-        with_simd!(simd => self.add_transposed_with(simd, slopes, totals));
+    /// The products of whole columns with each of `vectors`, which share each load of a column.
+    pub fn transposed_products(&self, vectors: &[&[f64]]) -> Vec<Vec<f64>> {
+        let (count, turns) = (vectors[0].len(), vectors.len().div_ceil(3));
+        let mut totals = vec![Vec::new(); vectors.len()];
+        with_simd!(simd => for first in (0..self.columns.len()).step_by(GROUP) {
+            let (group, next) = (self.group(first, count), self.group(first + GROUP, count).0);
+            // Each turn fetches its share of the next group, so that memory is never idle.
+            let pace = turns.ilog2();
+            for (turn, (vectors, totals)) in vectors.chunks(3).zip(totals.chunks_mut(3)).enumerate() {
+                let ahead = (next.map(|column| column.as_ptr().wrapping_add((turn * count) >> pace)), pace);
+                let sums: &[_] = match *vectors {
+                    [a, b, c] => &group_products(simd, group, [a, b, c], ahead),
+                    [a, b] => &group_products(simd, group, [a, b], ahead),
+                    _ => &group_products(simd, group, [vectors[0]], ahead),
+                };
+                totals.iter_mut().zip(sums).for_each(|(totals, sums)| totals.extend(sums));
+            }
+        });
+        totals.iter_mut().for_each(|totals| totals.truncate(self.columns.len()));
+        totals
     }
 
     #[inline(always)]
@@ -204,42 +228,45 @@ impl<'a, T: Real, C: std::ops::Deref<Target = [T]>> Columns<'a, C> {
             }
         }
     }
+}
 
-    #[inline(always)]
-    fn add_transposed_with<S: Simd, const N: usize>(
-        &self,
-        simd: S,
-        mut slopes: [&[f64]; N],
-        totals: [&mut [f64]; N],
-    ) {
-        let (lanes, count) = (Lanes::<S>::LEN, slopes[0].len());
-        let body = count - count % lanes;
-        slopes.iter_mut().for_each(|slopes| *slopes = &slopes[..count]);
-        for first in (0..totals[0].len()).step_by(GROUP) {
-            let (columns, centres) = self.group(first, count);
-            let mut sums = [[splat(simd, 0.0); GROUP]; N];
-            for at in (0..body).step_by(lanes) {
-                for c in 0..GROUP {
-                    let value = load(simd, columns[c], at) - centres[c];
-                    for v in 0..N {
-                        sums[v][c] = value.mul_add(load(simd, slopes[v], at), sums[v][c]);
-                    }
-                }
-                // One line of the next block for every line that is read here.
-                let ahead = columns[at / lanes % GROUP].as_ptr().wrapping_add(count + at);
-                prefetch(ahead);
-            }
-            for v in 0..N {
-                for c in 0..GROUP {
-                    let rest = (body..count)
-                        .map(|at| (columns[c][at].into() - centres[c]) * slopes[v][at]);
-                    if let Some(total) = totals[v].get_mut(first + c) {
-                        *total += sums[v][c].reduce_sum() + rest.sum::<f64>();
-                    }
+/// Each vector's product with each centred column. Meanwhile it fetches from `ahead`, one value for
+/// every 2^`pace` that it reads.
+#[inline(always)]
+fn group_products<S: Simd, T: Real, const N: usize>(
+    simd: S,
+    (mut columns, centres): ([&[T]; GROUP], [f64; GROUP]),
+    mut vectors: [&[f64]; N],
+    (ahead, pace): ([*const T; GROUP], u32),
+) -> [[f64; GROUP]; N] {
+    let (lanes, count) = (Lanes::<S>::LEN, vectors[0].len());
+    (0..N).for_each(|v| vectors[v] = &vectors[v][..count]);
+    (0..GROUP).for_each(|c| columns[c] = &columns[c][..count]);
+    let (mut sums, body) = ([[splat(simd, 0.0); GROUP]; N], count - count % WIDEST);
+    for line in 0..count / WIDEST {
+        let first = line * WIDEST;
+        (0..GROUP).for_each(|c| prefetch(ahead[c].wrapping_add(first >> pace)));
+        for part in 0..WIDEST / lanes {
+            for c in 0..GROUP {
+                let value = load(simd, &columns[c].as_chunks::<WIDEST>().0[line], part * lanes)
+                    - centres[c];
+                for v in 0..N {
+                    let factor =
+                        load(simd, &vectors[v].as_chunks::<WIDEST>().0[line], part * lanes);
+                    sums[v][c] = value.mul_add(factor, sums[v][c]);
                 }
             }
         }
     }
+    let mut totals = [[0.0; GROUP]; N];
+    for v in 0..N {
+        for c in 0..GROUP {
+            let rest =
+                (body..count).map(|at| (columns[c][at].into() - centres[c]) * vectors[v][at]);
+            totals[v][c] = sums[v][c].reduce_sum() + rest.sum::<f64>();
+        }
+    }
+    totals
 }
 
 /// Σᵢ Πₖ `factors[k][i]`, over the length of the first.
@@ -286,4 +313,15 @@ pub fn weighted_dot(weights: &[f64], a: &[f64], b: &[f64]) -> f64 {
 /// `target += factor · source`.
 pub fn add_scaled(target: &mut [f64], factor: f64, source: &[f64]) {
     with_simd!(_simd => target.iter_mut().zip(source).for_each(|(t, s)| *t += factor * s));
+}
+
+/// Σ aᵢ²/bᵢ, where no bᵢ is negative. A term in which both are zero is zero.
+pub fn sum_of_squares_over(a: &[f64], b: &[f64]) -> f64 {
+    let term = |(a, b): (&f64, &f64)| a * a / (b + 1e-300);
+    let ((a, last_a), (b, last_b)) = (a.as_chunks::<WIDEST>(), b[..a.len()].as_chunks::<WIDEST>());
+    let mut sums = [0.0; WIDEST];
+    with_simd!(_simd => for (a, b) in a.iter().zip(b) {
+        sums.iter_mut().zip(a.iter().zip(b)).for_each(|(sum, pair)| *sum += term(pair));
+    });
+    sums.into_iter().chain(last_a.iter().zip(last_b).map(term)).sum()
 }

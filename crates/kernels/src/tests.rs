@@ -110,6 +110,36 @@ fn normal_tail_stays_finite_where_the_probability_underflows() {
     assert!((tails.log_lower[0] - asymptotic).abs() < 1e-9);
 }
 
+#[test]
+fn the_logistic_loss_matches_its_formula_however_small_it_is() {
+    let rng = &mut fastrand::Rng::with_seed(3);
+    for (count, margin) in [(3, 0.0), (1203, 0.0), (1203, 60.0)] {
+        let scores: Vec<f64> = (0..count).map(|_| margin + 20.0 * (rng.f64() - 0.5)).collect();
+        let target = |row: usize| if margin > 0.0 { 1.0 } else { (row % 3) as f64 / 2.0 };
+        let (targets, ramp) = (Vec::from_iter((0..count).map(target)), ramp(count));
+        for weights in [None, Some(&ramp[..])] {
+            at_every_level(|level| {
+                let (mut slopes, mut curvatures) = (vec![0.0; count], vec![0.0; count]);
+                let logits = Logits { scores: &scores, targets: &targets, weights };
+                let mut left = logits.differentiate(&mut slopes, &mut curvatures);
+                let (loss, mut chances, mut complements) = (left, scores.clone(), Vec::new());
+                logistic_in_place(&mut chances, &mut complements);
+                for (row, (&z, &y)) in scores.iter().zip(&targets).enumerate() {
+                    let [p, q, density] = plain_tails(Distribution::Logistic, z);
+                    let weight = weights.map_or(1.0, |weights| weights[row]);
+                    left -= weight * (y * (-z).exp().ln_1p() + (1.0 - y) * z.exp().ln_1p());
+                    let got = [slopes[row], curvatures[row], chances[row], complements[row]];
+                    let want = [weight * ((1.0 - y) * p - y * q), weight * density, p, q];
+                    for (got, want) in got.iter().zip(want) {
+                        assert!((got - want).abs() <= 1e-12 * want.abs(), "{level} at {z}");
+                    }
+                }
+                assert!(left.abs() < 1e-13 * loss, "{level}: {loss:e} is off by {left:e}");
+            });
+        }
+    }
+}
+
 /// The same kinds of column in every storage, each with the full matrix that it stands for.
 fn every_storage(rows: usize, width: usize) -> Vec<(Design<'static>, Mat<f64>)> {
     fn layouts<T: Real>(x: &Mat<f64>) -> [Layout<'static, T>; 2] {
@@ -180,7 +210,7 @@ fn for_every_block(test: impl Fn(&Block, &Mat<f64>, &dyn Fn(f64, f64))) {
     at_every_level(|level| {
         for width in [1, 3, 4, 8, 9, 21] {
             for (storage, (design, full)) in every_storage(45, width).into_iter().enumerate() {
-                for rows in [0..45, 7..30, 44..45] {
+                for rows in [0..45, 7..30, 5..37, 44..45] {
                     let check = |got: f64, want: f64| {
                         assert!(
                             (got - want).abs() < 1e-11,
@@ -249,6 +279,24 @@ fn second_moments_match_the_expanded_matrix() {
         let full = x * &matrix * x.transpose();
         (0..rows).for_each(|i| check(forms[i], full[(i, i)]));
         check((block.expanded(&vec![1.0; rows], scratch) - x).norm_max(), 0.0);
+    });
+}
+
+#[test]
+fn products_with_any_number_of_vectors_match_the_matrix() {
+    let x = Mat::from_fn(37, 23, |i, j| ((i * i + 7 * j) as f64).cos());
+    let columns = x.col_iter().map(|column| column.iter().copied().collect()).collect();
+    let design = Design::new(37, Some(Dense::Double(Layout::Columns(columns))), Vec::new(), None);
+    let values = ramp(8 * 37);
+    at_every_level(|level| {
+        for count in 1..=8 {
+            let vectors = Vec::from_iter(values.chunks(37).take(count));
+            let products = design.transposed_products(&vectors, &Runtime::default()).unwrap();
+            for (vector, got) in vectors.into_iter().zip(products) {
+                let want = x.transpose() * faer::ColRef::from_slice(vector);
+                assert!((want - faer::ColRef::from_slice(&got[1..])).norm_max() < 1e-12, "{level}");
+            }
+        }
     });
 }
 

@@ -61,7 +61,7 @@ fn main() -> Result<()> {
             ("evaluate", time(|| Judge::default().model(&fit, &table, runtime))?),
             ("report", time(|| fit.report(Some(&table), runtime))?),
             ("scorecard", time(|| CardSpec::new("y ~ .").fit(&table, runtime))?),
-            ("learn", time(|| Online::new(&learn)?.learn_table(&table))?),
+            ("learn", time(|| Online::new(&learn)?.learn_table(&table, &Runtime::default()))?),
             ("ridge of 50 columns", time(ridge)?),
             ("one pass over them", time(|| pass(&values, &flags))?),
             ("one read of them", time(read)?),

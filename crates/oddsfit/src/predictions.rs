@@ -113,6 +113,12 @@ impl Predictions {
             .collect()
     }
 
+    /// What one of their columns is called beside others whose names are `taken`.
+    pub fn name_beside(name: &str, taken: &[String]) -> String {
+        let clash = taken.iter().any(|other| other == name);
+        if clash { format!("predicted_{name}") } else { name.into() }
+    }
+
     /// Writes them as CSV, after the columns of their `table` that are named in `keep`.
     pub fn write_csv(
         &self,
@@ -135,10 +141,7 @@ impl Predictions {
                 .map(|column| &column.0)
                 .chain([&label])
                 .chain(self.details.iter().map(|detail| &detail.0));
-            let apart = |name: &String| {
-                if keep.contains(name) { format!("predicted_{name}") } else { name.clone() }
-            };
-            sheet.line(keep.iter().cloned().chain(own.map(apart)));
+            sheet.line(keep.iter().cloned().chain(own.map(|name| Self::name_beside(name, keep))));
             out.write_all(&sheet.finish())?;
         }
         Sheet::write_rows(out, self.rows(), runtime, |sheet, row| {

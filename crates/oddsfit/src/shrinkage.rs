@@ -143,15 +143,17 @@ impl Shrinkage<'_> {
             let (weight, trained) = (testing.data.total_weight(), training.data.total_weight());
             let own: Vec<f64> =
                 penalties(trained).into_iter().skip(piece).step_by(pieces).collect();
-            training.shrink(&penalty, &own, None, settings, &mut |fit| {
-                let [loss, right] = testing.assess(&fit.at)?;
-                results.push(Held {
-                    mean_loss: loss / weight,
-                    accuracy: right / weight,
-                    weight,
-                    kept: keep(fit, trained),
-                });
-                Ok(())
+            testing.condensed(|testing| {
+                training.shrink(&penalty, &own, None, settings, &mut |fit| {
+                    let [loss, right] = testing.assess(&fit.at)?;
+                    results.push(Held {
+                        mean_loss: loss / weight,
+                        accuracy: right / weight,
+                        weight,
+                        kept: keep(fit, trained),
+                    });
+                    Ok(())
+                })
             })?;
             Ok(results)
         };

@@ -31,7 +31,7 @@ impl Study {
         self.0.save(path).map_err(raised)
     }
 
-    fn ask<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray2<f64>>> {
+    fn ask<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyArray2<f64>>> {
         Ok(PyArray2::from_vec2(py, &self.0.ask())?)
     }
 

@@ -149,6 +149,7 @@ impl Model {
     fn predict_table<'py>(
         &self,
         data: &Bound<'py, PyAny>,
+        taken: Vec<String>,
     ) -> PyResult<Vec<(String, Bound<'py, PyAny>)>> {
         let found = self.predictions(data, false)?;
         let labels =
@@ -162,6 +163,7 @@ impl Model {
             chances
                 .chain([("label".into(), labels)])
                 .chain(found.details.iter().cloned())
+                .map(|(name, column)| (oddsfit::Predictions::name_beside(&name, &taken), column))
                 .collect(),
         )
     }

@@ -37,12 +37,16 @@ pub(crate) fn learn(
         Some(source) => detached(data.py(), |watcher| {
             model.learn(&source, checkpoint.as_deref(), &tell, &Runtime::new(None, Some(watcher)))
         }),
-        None => {
-            with_table(data, &model.learning_needs().map_err(raised)?, read, None, |table, _| {
-                model.learn_table(table)?;
+        None => with_table(
+            data,
+            &model.learning_needs().map_err(raised)?,
+            read,
+            None,
+            |table, runtime| {
+                model.learn_table(table, runtime)?;
                 checkpoint.map_or(Ok(()), |path| model.save(path))
-            })
-        }
+            },
+        ),
     }?;
     Ok(Model(Saved::Online(model.into())))
 }

@@ -1,6 +1,6 @@
 //! One or several yes-or-no outcomes, each with a score of its own.
 
-use oddsfit_kernels::{Block, dot};
+use oddsfit_kernels::{Block, Logits, dot};
 use serde::{Deserialize, Serialize};
 
 use super::{AnyFamily, Coupling, Curvature, Family, Link, Side, Work};
@@ -65,9 +65,18 @@ impl Family for Binary {
         } = work;
         let count = rows.count();
         rows.fill_targets(self.labels, targets);
-        self.link.fill(tails, scores);
         slopes.resize(scores.len(), 0.0);
         curvatures.resize(scores.len(), 0.0);
+        if self.link == Link::Logit {
+            let weights = rows.data.weights.map(|_| &weights[..]);
+            let label = |first: usize| {
+                let own = first..first + count;
+                Logits { scores: &scores[own.clone()], targets: &targets[own.clone()], weights }
+                    .differentiate(&mut slopes[own.clone()], &mut curvatures[own])
+            };
+            return (0..scores.len()).step_by(count).map(label).sum();
+        }
+        self.link.fill(tails, scores);
         losses.resize(count, 0.0);
         let (weights, losses, mut loss) = (&weights[..count], &mut losses[..count], 0.0);
         for first in (0..scores.len()).step_by(count) {
@@ -88,7 +97,7 @@ impl Family for Binary {
                 curvatures[i] = weights[i] * up[i] * down[i];
             }
             loss += dot(weights, losses);
-            if curvature == Curvature::Observed && self.link != Link::Logit {
+            if curvature == Curvature::Observed {
                 for i in 0..count {
                     // For cloglog the sum is exactly 1, but cancels once the hazard is large.
                     let growth = if self.link == Link::Cloglog { 1.0 } else { down[i] + bend[i] };
@@ -109,15 +118,13 @@ impl Family for Binary {
         information: &mut Information,
     ) {
         if self.labels == 1 {
-            let counted = |(&curvature, &weight): (&f64, &f64)| {
-                if weight > 0.0 { curvature } else { f64::INFINITY }
-            };
-            let least = work
-                .curvatures
-                .iter()
-                .zip(&work.weights)
-                .map(counted)
-                .fold(f64::INFINITY, |least, own| if own < least { own } else { least });
+            let mut least = [f64::INFINITY; 4];
+            for (curvatures, weights) in work.curvatures.chunks(4).zip(work.weights.chunks(4)) {
+                for ((least, &own), &weight) in least.iter_mut().zip(curvatures).zip(weights) {
+                    *least = if (weight > 0.0) & (own < *least) { own } else { *least };
+                }
+            }
+            let least = least.into_iter().fold(f64::INFINITY, f64::min);
             information.add_rows((work.chi_square(), least));
         }
         for (label, curvatures) in work.curvatures.chunks_exact(rows.count()).enumerate() {
@@ -153,6 +160,17 @@ impl Family for Binary {
 
     fn add_jeffreys_slopes(&self, forms: &[Vec<f64>], work: &mut Work) {
         let (tails, count) = (&work.tails[0], work.slopes.len());
+        if self.link == Link::Logit {
+            let [form, curvature, weight, y] =
+                [&forms[0], &work.curvatures, &work.weights, &work.targets]
+                    .map(|values| &values[..count]);
+            for (i, slope) in work.slopes.iter_mut().enumerate() {
+                // Half the leverage, times 1 − 2p.
+                let p = y[i] + *slope / weight[i].max(f64::MIN_POSITIVE);
+                *slope -= form[i] * curvature[i] * (0.5 - p);
+            }
+            return;
+        }
         let [form, curvature, up, down, bend] = [
             &forms[0],
             &work.curvatures,

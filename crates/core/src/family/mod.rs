@@ -8,7 +8,7 @@ mod conditional;
 mod multinomial;
 mod ordinal;
 
-use oddsfit_kernels::{Block, Rounded, Scratch, Tails};
+use oddsfit_kernels::{Block, Rounded, Scratch, Tails, sum_of_squares_over};
 use serde::{Deserialize, Serialize};
 
 pub use binary::Binary;
@@ -113,11 +113,7 @@ pub struct Work {
 impl Work {
     /// Σ slope²/curvature over differentiated rows.
     pub(crate) fn chi_square(&self) -> f64 {
-        self.slopes
-            .iter()
-            .zip(&self.curvatures)
-            .map(|(slope, curvature)| slope * slope / (curvature + 1e-300))
-            .sum()
+        sum_of_squares_over(&self.slopes, &self.curvatures)
     }
 }
 

@@ -22,7 +22,7 @@ impl Estimate<'_> {
         };
         let design = data
             .design
-            .gather(&twice)
+            .gather(&twice, &likelihood.runtime)?
             .ok_or(Error::NotConverged { what: "FLAC, which cannot take sparse terms," })?
             .with_coded(indicator);
         // A row's two pseudo-rows, each of half its leverage, are one row that is half an event.

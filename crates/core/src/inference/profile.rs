@@ -9,8 +9,12 @@ use crate::objective::{Objective, Point};
 use crate::solver::{Constraints, Descent, Settings};
 use crate::special::Z_95;
 
-/// The error allowed in a profiled value, in units of log-likelihood.
-const PRECISION: f64 = 1e-10;
+/// The gap, in units of log-likelihood, at which a refit stops. The next step's gain is then
+/// subtracted, which leaves a small share of it.
+const PRECISION: f64 = 1e-8;
+/// The gap that a refit may leave while the distance is still being sought.
+const ROUGH: f64 = 0.3;
+const JOINT_ROUNDS: usize = 4;
 
 impl Estimate<'_> {
     /// Twice the least rise in the objective that brings every function of a set to zero, for each set.
@@ -122,8 +126,8 @@ impl Estimate<'_> {
         let mut descent = self.descent(objective, function);
         let (mut at, mut metric) = (self.point.at.clone(), self.metric.clone());
         let (mut inside, mut outside, mut reached) = (0.0, f64::INFINITY, 0.0);
-        let (mut distance, mut allowed) = (Z_95 * error, 1e-2);
-        for _ in 0..200 {
+        let (mut distance, mut allowed) = (Z_95 * error, ROUGH);
+        for round in 0..200 {
             let mut start = at.clone();
             add_scaled(
                 &mut start,
@@ -156,7 +160,10 @@ impl Estimate<'_> {
             let proposal = distance + miss * root / slope;
             // A value of 1e9 has no digits left for a miss of 1e-7.
             let resolution = 5e-5 + 1e-4 * objective.likelihood.noise() * self.point.magnitude();
-            if miss.abs() < resolution && allowed <= PRECISION && solution.convergence.converged {
+            let gap = solution.convergence.gap * solution.point.magnitude();
+            let exact =
+                allowed <= PRECISION || gap <= self.relative(PRECISION) * self.point.magnitude();
+            if miss.abs() < resolution && exact && solution.convergence.converged {
                 let Some(better) = objective.better_mode(&solution, function, &descent.settings)?
                 else {
                     return Ok(estimate + sign * proposal);
@@ -164,7 +171,7 @@ impl Estimate<'_> {
                 (at, metric, outside) = (better.point.at, better.metric, f64::INFINITY);
                 continue;
             }
-            if miss.abs() > 10.0 * allowed {
+            if miss.abs() > 10.0 * allowed.min(gap) {
                 *(if miss > 0.0 { &mut inside } else { &mut outside }) = distance;
             }
             if outside - inside < 1e-10 * inside {
@@ -176,7 +183,9 @@ impl Estimate<'_> {
             } else {
                 0.5 * (inside.max(0.0) + ceiling)
             };
-            allowed = (0.01 * miss.powi(4)).clamp(PRECISION, 1e-2);
+            // At first one step serves both searches (Venzon and Moolgavkar, 1988).
+            let deserved = if round < JOINT_ROUNDS { 0.1 * gap } else { 0.01 * miss.powi(4) };
+            allowed = deserved.clamp(PRECISION, 1e-2);
         }
         Err(Error::NotConverged { what: "a profile interval" })
     }

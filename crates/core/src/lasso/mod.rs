@@ -9,6 +9,7 @@ mod pool;
 mod quadratic;
 mod screening;
 mod tall;
+mod trail;
 
 pub use penalty::Penalty;
 

@@ -81,6 +81,10 @@ pub(super) fn minimize(
                 > if decreases[0].is_finite() { 0.01 * decreases[0] } else { 1e-3 * value };
         let (target, decrease) =
             loss.propose(&Request { at, gradient: &gradient, terms, working, floor, slow })?;
+        if decrease <= floor && convergence.gap <= certified_gap(settings.tolerance) {
+            convergence.converged = true;
+            return Ok(Outcome { loss: current, value, convergence });
+        }
         decreases = [decreases[1], decrease];
         convergence.iterations += 1;
 

@@ -54,11 +54,15 @@ impl Held {
         }
     }
 
-    fn weighted_square(&self, weights: &[f64]) -> f64 {
+    /// Σ wx and Σ wx².
+    fn moments(&self, weights: &[f64]) -> [f64; 2] {
         match self {
-            Self::Dense(values) => weighted_dot(weights, values, values),
+            Self::Dense(values) => [dot(values, weights), weighted_dot(weights, values, values)],
             Self::Sparse(rows, values) => {
-                sparse_sum(rows, values, |row, value| value * value * weights[row])
+                rows.iter().zip(values).fold([0.0; 2], |[first, second], (&row, value)| {
+                    let weighted = weights[row as usize] * value;
+                    [first + weighted, second + weighted * value]
+                })
             }
         }
     }
@@ -243,10 +247,8 @@ impl Restricted for Pool<'_> {
         let coordinates = self.each(working, |&i| {
             let (column, first) = (&self.held[i / scores], i % scores * data.rows());
             let curvatures = &self.curvatures[first..][..data.rows()];
-            let (mean, square) = (
-                if centred { column.dot(curvatures) / total } else { 0.0 },
-                column.weighted_square(curvatures),
-            );
+            let [sum, square] = column.moments(curvatures);
+            let mean = if centred { sum / total } else { 0.0 };
             Coordinate {
                 column,
                 first,

@@ -7,6 +7,7 @@
 use super::newton::{Restricted, certified_gap, minimize};
 use super::penalty::duality_gap;
 use super::pool::Pool;
+use super::trail::Trail;
 use super::{Penalty, Shrunk, Visit};
 use crate::error::Result;
 use crate::likelihood::Likelihood;
@@ -17,7 +18,7 @@ use crate::solver::{Convergence, Settings};
 const LEAST_PULL: f64 = 0.55;
 const FIRST_POOL: usize = 200;
 const FIRST_SPARSE_POOL: usize = 50_000;
-const LONGEST_BATCH: usize = 8;
+const LONGEST_BATCH: usize = 9;
 
 /// A point, with the gradient of each score over all columns.
 struct Checked {
@@ -133,6 +134,7 @@ pub(super) fn path(
     point.gradients = screen.gradients(std::slice::from_ref(&screen.pool.slopes))?.remove(0);
 
     let (mut left, mut batch, mut spent) = (strengths, 1, Convergence::default());
+    let mut trail = Trail::default();
     while let Some(&strength) = left.first() {
         screen.refill(&point, strength, spent.passes > 0)?;
         // While many columns still want in, an exact fit without them would be wasted.
@@ -141,12 +143,18 @@ pub(super) fn path(
             Settings { tolerance: if rough { 1e-3 } else { settings.tolerance }, ..*settings };
         let (mut local, mut solved, mut slopes): (Vec<f64>, _, _) =
             (screen.coordinates().map(|at| point.at[at]).collect(), Vec::new(), Vec::new());
+        let mut ahead = trail.within(&Vec::from_iter(screen.coordinates()));
         for &strength in left.iter().take(if rough { 1 } else { batch }) {
             let terms: Vec<_> = screen
                 .coordinates()
                 .map(|at| penalty.terms(at / screen.scores(), strength))
                 .collect();
+            // A second try at one strength goes on from the first.
+            if spent.passes == 0 || !solved.is_empty() {
+                local = ahead.guess(strength, &terms).unwrap_or(local);
+            }
             let outcome = minimize(&mut screen.pool, &mut local, &terms, &own)?;
+            ahead.push(strength, local.clone());
             solved.push((strength, local.clone(), outcome, screen.pool.chi_square));
             slopes.push(screen.pool.slopes.clone());
         }
@@ -173,6 +181,7 @@ pub(super) fn path(
                 value: outcome.value,
                 convergence: outcome.convergence,
             })?;
+            trail.push(strength, point.at.clone());
             (left, spent) = (&left[1..], Convergence::default());
         }
     }

@@ -10,11 +10,15 @@ struct Pair {
     step: Vec<f64>,
     change: Vec<f64>,
     curvature: f64,
+    /// Whether the objective was as good as a parabola along the step.
+    parabolic: bool,
 }
 
 pub(super) struct History {
     pairs: VecDeque<Pair>,
     capacity: usize,
+    /// Whether the latest pair ends at the current point.
+    unbroken: bool,
 }
 
 impl History {
@@ -24,7 +28,8 @@ impl History {
         let affordable = (pass / 40.0) as usize / dimension.max(1);
         Self {
             pairs: VecDeque::new(),
-            capacity: (1_000_000 / dimension.max(1)).clamp(6, affordable.clamp(30, 200)),
+            unbroken: false,
+            capacity: (1_000_000 / dimension.max(1)).clamp(4, affordable.clamp(30, 200)),
         }
     }
 
@@ -41,10 +46,31 @@ impl History {
             difference.clear();
             difference.extend(after.iter().zip(before).map(|(after, before)| after - before));
         }
-        let curvature = dot(&step, &change);
-        if curvature > 1e-6 * dot(&step, &from.gradient).abs() {
-            self.pairs.push_back(Pair { step, change, curvature });
+        let (mut curvature, slope) = (dot(&step, &change), dot(&step, &from.gradient));
+        let parabolic = (to.value - from.value - slope - 0.5 * curvature).abs() < 0.02 * curvature;
+        let follows = std::mem::replace(&mut self.unbroken, curvature > 1e-6 * slope.abs());
+        if !self.unbroken {
+            return;
         }
+        // On a parabola, the last step's own minimum and the gradient there are known without a pass.
+        // A pair that is measured from that point is conjugate to the last, as after an exact line search.
+        if let Some(last) = self.pairs.back().filter(|last| follows && parabolic && last.parabolic)
+        {
+            let shortfall = -dot(&from.gradient, &last.step) / last.curvature;
+            let overlap = dot(&step, &last.change) + dot(&last.step, &change);
+            let corrected = curvature - shortfall * (overlap - shortfall * last.curvature);
+            if shortfall.abs() < 1.5 && corrected > 0.01 * curvature {
+                add_scaled(&mut step, -shortfall, &last.step);
+                add_scaled(&mut change, -shortfall, &last.change);
+                curvature = corrected;
+            }
+        }
+        self.pairs.push_back(Pair { step, change, curvature, parabolic });
+    }
+
+    /// Notes that the next step will not begin where the last one ended.
+    pub fn break_off(&mut self) {
+        self.unbroken = false;
     }
 
     /// The descent step, with `solve` as the inverse Hessian that the pairs correct.

@@ -172,6 +172,7 @@ impl<'a> Descent<'a> {
     pub fn run(&mut self, mut point: Point, carried: Option<Arc<Metric>>) -> Result<Solution> {
         let mut metric = point.metric.clone().or(carried).ok_or(crate::Error::Overflow)?;
         self.schedule.restart(&metric);
+        self.history.break_off();
         let (mut iterations, mut reused, mut kinds) = (0, 0, [false; 2]);
         loop {
             let tracks_hessian = matches!(point.metric.as_deref(), Some(Metric::Shared(_)))

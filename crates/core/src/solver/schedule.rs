@@ -16,6 +16,8 @@ const AFFORDABLE: f64 = 40.0;
 /// Curvature that costs less than this is measured anew after every step with a longer relative decrement.
 const NEARLY_FREE: f64 = 0.7;
 const LONG_STEP: f64 = 1e-4;
+/// The diagonal is measured anew once the relative decrements since the last time add up to this.
+const OUTDATING_DESCENT: f64 = 0.2;
 
 pub(super) struct Schedule {
     ladder: Vec<Rung>,
@@ -113,6 +115,8 @@ impl Schedule {
         let patience = match self.ladder[rung].0 {
             Order::Hessian => cost,
             _ if rung > self.rung => cost,
+            Order::Diagonal if self.descent_since_measured() < OUTDATING_DESCENT => f64::INFINITY,
+            Order::Diagonal => steps as f64 * 0.75,
             _ => (2.0 * cost).max(steps as f64 * 0.75),
         };
         if steps < 2 || (self.stale as f64) < patience.max(2.0) || remaining < 2.0 * cost + 3.0 {
@@ -120,6 +124,10 @@ impl Schedule {
         }
         (self.rung, self.stale) = (rung, 0);
         self.order()
+    }
+
+    fn descent_since_measured(&self) -> f64 {
+        self.decrements.iter().rev().take(self.stale).sum()
     }
 
     /// Moves on from a metric that rounding has spoiled, if there is a more precise one.

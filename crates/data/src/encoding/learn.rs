@@ -52,7 +52,7 @@ fn recipe(expr: &Expr) -> Result<(Recipe, &Expr)> {
         ))),
     };
     let recipe = match (function.as_str(), settings) {
-        ("C" | "factor" | "as.factor", []) => Recipe::Factor { reference: None },
+        _ if expr.as_factor().is_some() => Recipe::Factor { reference: None },
         ("C", [(Some(keyword), Expr::Text(level) | Expr::Name(level))]) if keyword == "ref" => {
             Recipe::Factor { reference: Some(level.clone()) }
         }

@@ -101,7 +101,9 @@ impl Formula {
     /// The columns that the formula in `text` says are labels or words.
     pub(crate) fn labelled(text: &str) -> Result<Vec<String>> {
         let name = |term: &Expr| match term.as_call()? {
-            ("C" | "factor" | "as.factor" | "text", Expr::Name(name)) => Some(name.clone()),
+            (function, Expr::Name(name)) if function == "text" || term.as_factor().is_some() => {
+                Some(name.clone())
+            }
             _ => None,
         };
         Ok(operands(&parse::formula(text)?.1).into_iter().filter_map(name).collect())

@@ -23,6 +23,7 @@ pub use arrow::read_arrow;
 pub use libsvm::read_libsvm;
 pub use source::{Contents, Parts, Portion, Source};
 pub use text::Text;
+pub use typing::gap_spellings;
 
 use crate::number::Decimal;
 

@@ -7,22 +7,28 @@ use crate::names::{folded, shortened};
 use crate::number::{Decimal, Undressed, readings};
 use crate::table::{Column, Labels, truth};
 
-/// Whether `cell` is a missing value in a column of any type. `None` is a label, so it is not here.
+/// Missing values in a column of any type. `None` is a label, so it is not here.
+const MISSING: [&str; 10] =
+    ["NA", "NaN", "nan", "NULL", "null", "#N/A", "N/A", "n/a", "<NA>", "\\N"];
+
+/// Missing values in a column of numbers, where case does not matter and more spellings can mean nothing else.
+pub fn gap_spellings() -> impl Iterator<Item = &'static str> {
+    ["", "."].into_iter().chain(MISSING)
+}
+
 fn is_missing(cell: &str, options: &ReadOptions) -> bool {
     cell.is_empty()
         || match &options.missing {
             Some(spellings) => spellings.iter().any(|spelling| spelling == cell),
-            None => ["NA", "NaN", "nan", "NULL", "null", "#N/A", "N/A", "n/a", "<NA>", "\\N"]
-                .contains(&cell),
+            None => MISSING.contains(&cell),
         }
 }
 
-/// Whether `cell` is a missing value in a column of numbers, where more spellings can mean nothing else.
 pub(super) fn is_gap(cell: &str, options: &ReadOptions) -> bool {
-    let spellings = [".", "na", "n/a", "null", "nan"];
-    is_missing(cell, options)
-        || (options.missing.is_none()
-            && spellings.iter().any(|spelling| spelling.eq_ignore_ascii_case(cell)))
+    match options.missing {
+        Some(_) => is_missing(cell, options),
+        None => gap_spellings().any(|spelling| spelling.eq_ignore_ascii_case(cell)),
+    }
 }
 
 /// What earlier parts of a file settled about a column. Later parts must agree.

@@ -2,13 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::examples::{Examples, Feature, LARGEST_VALUE};
-use super::{Batch, Format, Hashing, hash};
-use crate::encoding::for_each_word;
+use super::features::{Features, Variable, moderate};
+use super::{Batch, Format, Hashing};
 use crate::error::{Error, Result};
 use crate::formula::{Expr, Formula, Response};
 use crate::frame::{Frame, Value};
-use crate::limits::LINE_FEATURES;
 use crate::read::Needs;
 use crate::table::{Labels, Table, truth};
 
@@ -29,19 +27,6 @@ enum Role {
 pub struct Columns {
     variables: Vec<(Expr, Role)>,
     terms: Vec<Vec<usize>>,
-}
-
-fn moderate(frame: &Frame, expr: &Expr, least: f64) -> Result<Vec<f64>> {
-    let values = frame.numbers(expr)?;
-    match values.iter().position(|value| !(least..=LARGEST_VALUE).contains(value)) {
-        Some(row) => Err(Error::cell(
-            frame.place(row),
-            expr.label(),
-            values[row],
-            format!("but it must be from {least:e} to {LARGEST_VALUE:e}; correct it"),
-        )),
-        None => Ok(values.into_owned()),
-    }
 }
 
 /// What brings a column near 1, since one learning rate serves all features. It is a power of 4, so that
@@ -121,76 +106,35 @@ impl Columns {
         needs
     }
 
-    /// The features of each row of `table`, with those of the `rows` that it returns. A gap adds none.
-    pub fn examples(
-        &self,
-        table: &Table,
-        bits: u32,
-        rows: impl Iterator<Item = (usize, f64, f64)>,
-    ) -> Result<Examples> {
-        // Each row's list of features, by its place among a variable's lists.
-        let listed = |(expr, role): &(Expr, Role)| {
-            let (frame, seed, mut places) =
-                (Frame::having(table, &[expr])?, hash(&expr.label(), 0), vec![0..0; table.rows()]);
-            if let Role::Number(scale) = role {
-                (0..frame.count()).for_each(|place| places[frame.row(place)] = place..place + 1);
-                return Ok((
-                    places,
-                    moderate(&frame, expr, -LARGEST_VALUE)?
-                        .into_iter()
-                        .map(|value| (seed, (value * scale).clamp(-LARGEST_VALUE, LARGEST_VALUE)))
-                        .collect(),
-                ));
-            }
-            let (labels, mut features) =
-                (frame.as_labels(expr, frame.evaluate(expr)?)?, Vec::new());
-            let list = |level: &String| {
-                let (start, mut add) =
-                    (features.len(), |word: &str| features.push((hash(word, seed), 1.0)));
-                if *role == Role::Words {
-                    for_each_word(level, add)
-                } else {
-                    // pandas writes the code 7 as 7.0 once its column has a gap.
-                    add(level
-                        .strip_suffix(".0")
-                        .filter(|code| code.parse::<i64>().is_ok())
-                        .unwrap_or(level))
-                }
-                start..features.len()
-            };
-            let lists: Vec<_> = labels.levels.iter().map(list).collect();
-            labels
-                .codes
-                .iter()
-                .enumerate()
-                .for_each(|(place, &code)| places[frame.row(place)] = lists[code as usize].clone());
-            Ok((places, features))
+    /// The features of `table`, once all its values are found sound.
+    pub fn features<'a>(&'a self, table: &'a Table<'a>) -> Result<Features<'a>> {
+        let variable = |(expr, role): &(Expr, Role)| match role {
+            Role::Number(scale) => Variable::number(table, expr, *scale),
+            _ => Variable::levels(table, expr, *role == Role::Words),
         };
-        let variables: Vec<(_, Vec<Feature>)> =
-            self.variables.iter().map(listed).collect::<Result<_>>()?;
-        let (mut examples, mut groups) = (Examples::default(), Vec::new());
-        for (row, outcome, weight) in rows {
-            for term in &self.terms {
-                groups.clear();
-                groups
-                    .extend(term.iter().map(|&at| &variables[at].1[variables[at].0[row].clone()]));
-                if !examples.push_products(&groups, bits) {
-                    return Err(Error::Limit {
-                        what: format!("the features of {}", table.place(row)),
-                        limit: LINE_FEATURES,
-                        advice: "cross fewer words",
-                    });
-                }
-            }
-            examples.close(outcome, weight);
-        }
-        Ok(examples)
+        let variables = self.variables.iter().map(variable).collect::<Result<_>>()?;
+        Ok(Features { table, variables, terms: &self.terms })
     }
 }
 
 impl Hashing {
     /// The rows of `table` that have an outcome. The first table settles the columns' roles.
     pub fn batch_of(&self, table: &Table) -> Result<Batch> {
+        let mut whole = None;
+        self.each_batch(table, usize::MAX, |batch| {
+            whole = Some(batch);
+            Ok::<_, Error>(())
+        })?;
+        Ok(whole.expect("even an empty table has a batch"))
+    }
+
+    /// The same, `most` rows at a time. All values are checked before the first batch.
+    pub fn each_batch<E: From<Error>>(
+        &self,
+        table: &Table,
+        most: usize,
+        mut visit: impl FnMut(Batch) -> std::result::Result<(), E>,
+    ) -> std::result::Result<(), E> {
         let formula = self
             .formula
             .as_deref()
@@ -204,7 +148,8 @@ impl Hashing {
         else {
             return Err(Error::Formula(
                 "online learning takes one yes-or-no outcome, and no cbind()".into(),
-            ));
+            )
+            .into());
         };
         let frame = Frame::having(table, &Vec::from_iter(weight.iter().chain([&outcome])))?;
         let weights = weight.map(|weight| moderate(&frame, &weight, 0.0)).transpose()?;
@@ -230,23 +175,27 @@ impl Hashing {
                     outcome.label(),
                     name,
                     "but the outcome must have two labels: 1 and 0 or -1, yes and no, or one that `--positive` names and one other",
-                ));
+                ).into());
             };
             flags[level] = f64::from(flag);
         }
-        let rows = (0..frame.count()).map(|place| {
+        let example = |place: usize| {
             (
                 frame.row(place),
                 flags[labels.codes[place] as usize],
                 weights.as_ref().map_or(1.0, |weights| weights[place]),
             )
-        });
-        let examples = columns.examples(table, self.bits, rows)?;
-        Ok(Batch {
-            examples,
-            classes,
-            n_dropped: table.rows() - frame.count(),
-            ..Batch::new(self, Format::Table(columns))
-        })
+        };
+        let features = columns.features(table)?;
+        for first in (0..frame.count().max(1)).step_by(most) {
+            visit(Batch {
+                examples: features
+                    .examples(self.bits, (first..frame.count()).take(most).map(example))?,
+                classes: classes.clone(),
+                n_dropped: if first == 0 { table.rows() - frame.count() } else { 0 },
+                ..Batch::new(self, Format::Table(columns.clone()))
+            })?;
+        }
+        Ok(())
     }
 }

@@ -2,6 +2,7 @@
 
 mod columns;
 mod examples;
+mod features;
 mod lines;
 mod pipeline;
 
@@ -9,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 pub use columns::Columns;
 pub use examples::{Examples, LARGEST_VALUE};
+pub use features::Features;
 pub use pipeline::{Batch, Batches};
 
 use crate::formula::Formula;

@@ -1,7 +1,7 @@
 //! Borrowed matrices, and the linear predictions from them.
 
-use oddsfit_core::{Link, Multinomial};
-use oddsfit_kernels::{Dense, Design, Layout, Runtime, Scratch, Sparse, Tails};
+use oddsfit_core::Multinomial;
+use oddsfit_kernels::{Dense, Design, Layout, Runtime, Scratch, Sparse, logistic_in_place};
 
 use crate::error::{Error, Result};
 
@@ -83,8 +83,8 @@ impl<'a> Matrix<'a> {
         let share = step * ((1 << 20) / (step * self.0.head())).max(1);
         let finite =
             runtime.map(results.chunks_mut(share * outputs).enumerate(), |(part, results)| {
-                let (mut values, mut tails, mut scratch, mut finite) =
-                    (Vec::new(), Tails::default(), Scratch::default(), true);
+                let (mut values, mut complements, mut scratch, mut finite) =
+                    (Vec::new(), Vec::new(), Scratch::default(), true);
                 for (index, results) in results.chunks_mut(step * outputs).enumerate() {
                     let (first, count) = (part * share + index * step, results.len() / outputs);
                     self.0.block(first..first + count).scores(
@@ -104,13 +104,12 @@ impl<'a> Matrix<'a> {
                             Multinomial::probabilities(&mut values, count);
                             [&values, &[]]
                         }
-                        // Under the logit, the two rates are the two probabilities.
                         _ => {
-                            Link::Logit.fill(&mut tails, &values);
+                            logistic_in_place(&mut values, &mut complements);
                             if output == Output::Classes {
-                                [&tails.lower_rate, &tails.upper_rate]
+                                [&complements, &values]
                             } else {
-                                [&tails.upper_rate, &[]]
+                                [&values, &[]]
                             }
                         }
                     };

@@ -1,6 +1,7 @@
 //! A model as one SQL query.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
 
 use oddsfit_data::Error as TableError;
 use oddsfit_data::symbolic::{Function, Key, Node, Relation, Test};
@@ -127,7 +128,8 @@ impl Writer {
             }),
             Node::Legible(_) if self.dialect != Dialect::Sqlite => number(0.0),
             Node::Legible(name) => self.input(name, |column| {
-                let gaps = "'', '.', 'na', 'n/a', '#n/a', '<na>', 'nan', 'null'";
+                let gaps: BTreeSet<_> = oddsfit_data::gap_spellings().map(|gap| format!("'{}'", gap.to_lowercase())).collect();
+                let gaps = Vec::from_iter(gaps).join(", ");
                 format!("CASE WHEN CAST({column} AS REAL) = {column} OR LOWER(TRIM(COALESCE({column}, ''))) IN ({gaps}) THEN 0 END")
             }),
             Node::Truth(name) => self.input(name, |column| {

@@ -88,6 +88,9 @@ pub struct FailureStudy {
     sampler: Mixture,
     /// What the runs with a known density were drawn from, each cloud by its number of them.
     drawn: Mixture,
+    /// Whether outcomes came after the last question, so that more would be the same batch again.
+    #[serde(skip)]
+    answered: bool,
 }
 
 impl FailureStudy {
@@ -117,6 +120,7 @@ impl FailureStudy {
             planes,
             sampler,
             drawn,
+            answered: false,
         };
         study.draw(&study.central(1.0), study.batch());
         Ok(study)
@@ -145,12 +149,18 @@ impl FailureStudy {
     }
 
     /// The inputs of the runs that it wants next. There are none once it is done. Asking again changes nothing.
-    pub fn ask(&self) -> Vec<Vec<f64>> {
+    pub fn ask(&mut self) -> Vec<Vec<f64>> {
+        self.answered = false;
         self.asked.iter().map(|point| self.in_inputs(point)).collect()
     }
 
     /// Takes whether each of the runs that it asked for failed, in their order.
     pub fn tell(&mut self, failed: &[bool], runtime: &Runtime) -> Result<()> {
+        if self.answered {
+            return Err(Error::Data(
+                "that batch has been told already; `ask` for the next one".into(),
+            ));
+        }
         if failed.len() != self.asked.len() || failed.is_empty() {
             return Err(Error::Data(format!(
                 "{} runs await their outcomes, but {} were given; give one for each row that was asked",
@@ -171,7 +181,7 @@ impl FailureStudy {
             failed.iter().filter(|&&failed| failed).count() as f64 / failed.len() as f64,
             runtime,
         )?;
-        *self = next;
+        *self = Self { answered: true, ..next };
         Ok(())
     }
 
@@ -181,7 +191,8 @@ impl FailureStudy {
         mut simulator: impl FnMut(&[Vec<f64>]) -> Vec<bool>,
     ) -> Result<FailureEstimate> {
         while !self.asked.is_empty() {
-            self.tell(&simulator(&self.ask()), &Runtime::default())?;
+            let failed = simulator(&self.ask());
+            self.tell(&failed, &Runtime::default())?;
         }
         Ok(self.estimate())
     }

@@ -16,6 +16,8 @@ use crate::model_file::file_text;
 
 /// The examples by which a stream is known again.
 const OPENING: u64 = 1000;
+/// So many rows of a table are still in cache when their examples are learned.
+const TABLE_ROWS: usize = 512;
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(60);
 /// News comes at this many examples, and then at each doubling up to a steady pace.
 const FIRST_NEWS: u64 = 100_000;
@@ -86,12 +88,15 @@ impl Online {
     }
 
     /// Learns the rows of a table in their order.
-    pub fn learn_table(&mut self, table: &Table) -> Result<()> {
-        let batch = self.hashing.batch_of(table)?;
-        self.adopt(&batch)?;
-        self.learn_rows(&batch.examples, 0..batch.examples.count());
-        (self.n_dropped, self.bookmark) = (self.n_dropped + batch.n_dropped as u64, None);
-        Ok(())
+    pub fn learn_table(&mut self, table: &Table, runtime: &Runtime) -> Result<()> {
+        let runtime = runtime.stage("learning");
+        self.hashing.clone().each_batch(table, TABLE_ROWS, |batch| {
+            runtime.poll(0, 0)?;
+            self.adopt(&batch)?;
+            self.learn_rows(&batch.examples, 0..batch.examples.count());
+            (self.n_dropped, self.bookmark) = (self.n_dropped + batch.n_dropped as u64, None);
+            Ok(())
+        })
     }
 
     /// Learns a stream, and keeps any `checkpoint` up to date, also when the stream ends in an error.

@@ -116,7 +116,7 @@ struct Bookmark {
 /// let rows = |pair: [&'static str; 2]| pair.into_iter().cycle().take(1000);
 /// let table = Table::new().labels("clicked", rows(["yes", "no"])).labels("site", rows(["a", "b"]));
 /// let mut model = Online::new(&Learn { formula: Some("clicked ~ site".into()), ..Learn::default() })?;
-/// model.learn_table(&table)?;
+/// model.learn_table(&table, &Default::default())?;
 /// let chances = &model.predict_with(&table, false, &Default::default())?.probabilities[0];
 /// assert!(chances[0] > 0.5 && chances[1] < 0.5);
 /// # Ok::<(), oddsfit::Error>(())

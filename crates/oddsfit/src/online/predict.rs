@@ -80,11 +80,9 @@ impl Model for Online {
         };
         match (&self.hashing.format, table.column("x")) {
             (Some(Format::Table(columns)), _) => {
-                let examples = columns.examples(
-                    table,
-                    self.hashing.bits,
-                    (0..rows).map(|row| (row, f64::NAN, 1.0)),
-                )?;
+                let examples = columns
+                    .features(table)?
+                    .examples(self.hashing.bits, (0..rows).map(|row| (row, f64::NAN, 1.0)))?;
                 for (row, (slots, values)) in (0..rows).map(|row| (row, examples.features(row))) {
                     slots
                         .iter()

@@ -5,9 +5,10 @@ use std::borrow::Cow;
 use bytemuck::Pod;
 use oddsfit_core::{Dataset, Outcome, Tally};
 use oddsfit_data::shelf::{Entry, Filling, Record, Span, View};
-use oddsfit_kernels::{Coded, Dense, Design, Layout};
+use oddsfit_kernels::{Coded, Dense, Design, Layout, Runtime};
 use serde::{Deserialize, Serialize};
 
+use crate::error::Result;
 use crate::problem::{Problem, Sums};
 
 fn dense<'a>(design: &'a Design) -> &'a [Cow<'a, [f64]>] {
@@ -165,9 +166,10 @@ pub(super) struct Outline {
 }
 
 impl Outline {
-    pub fn of(problem: &Problem, sampled: f64, seed: u64) -> Self {
+    pub fn of(problem: &Problem, sampled: f64, seed: u64, runtime: &Runtime) -> Result<Self> {
         let (data, design) = (problem.dataset(&problem.observed.outcome), &problem.design);
-        let (rows, weights) = data.sample(((sampled * design.rows() as f64) as usize).max(2), seed);
+        let (rows, weights) =
+            data.sample(((sampled * design.rows() as f64) as usize).max(2), seed, runtime)?;
         let gather = |values: &[f64]| Vec::from_iter(rows.iter().map(|&row| values[row]));
         let coded = design.coded().iter().map(|group| {
             (
@@ -176,7 +178,7 @@ impl Outline {
                 group.values.as_deref().map(gather),
             )
         });
-        Self {
+        Ok(Self {
             tally: Tally::of(&data, problem.observed.width(design.rows())),
             sums: problem.sums(),
             columns: Columns {
@@ -186,7 +188,7 @@ impl Outline {
             outcome: data.outcome.gather(&rows, design.rows()),
             offset: data.offset.map(gather),
             weights,
-        }
+        })
     }
 
     pub fn merge(&mut self, other: Self) {

@@ -141,7 +141,8 @@ impl Partition {
                                 &problem,
                                 terms.sampled,
                                 spec.settings().seed.wrapping_add(index as u64),
-                            )
+                                runtime,
+                            )?
                             .into(),
                         ))
                     })

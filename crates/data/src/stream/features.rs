@@ -1,0 +1,126 @@
+//! The hashed features of a table's variables, from which examples are made a few rows at a time.
+
+use std::ops::Range;
+
+use super::examples::{Examples, Feature, LARGEST_VALUE};
+use super::hash;
+use crate::encoding::for_each_word;
+use crate::error::{Error, Result};
+use crate::formula::Expr;
+use crate::frame::Frame;
+use crate::limits::LINE_FEATURES;
+use crate::table::{Labels, Table};
+
+/// One variable's features in every row. A gap has none.
+pub(super) enum Variable {
+    /// Its hash, and its values, with NaN for a gap.
+    Number(u64, Vec<f64>),
+    /// Each row's level, each level's place among the features, and those.
+    Levels(Vec<u32>, Vec<Range<usize>>, Vec<Feature>),
+}
+
+/// The values of `expr`, which must be at least `least` and not huge.
+pub(super) fn moderate(frame: &Frame, expr: &Expr, least: f64) -> Result<Vec<f64>> {
+    let values = frame.numbers(expr)?;
+    match values.iter().position(|value| !(least..=LARGEST_VALUE).contains(value)) {
+        Some(row) => Err(Error::cell(
+            frame.place(row),
+            expr.label(),
+            values[row],
+            format!("but it must be from {least:e} to {LARGEST_VALUE:e}; correct it"),
+        )),
+        None => Ok(values.into_owned()),
+    }
+}
+
+/// The values of a frame's rows, among all of `table`'s.
+fn with_gaps<T: Copy>(values: Vec<T>, gap: T, frame: &Frame, table: &Table) -> Vec<T> {
+    if values.len() == table.rows() {
+        return values;
+    }
+    let mut all = vec![gap; table.rows()];
+    values.into_iter().enumerate().for_each(|(place, value)| all[frame.row(place)] = value);
+    all
+}
+
+impl Variable {
+    pub fn number(table: &Table, expr: &Expr, scale: f64) -> Result<Self> {
+        let frame = Frame::having(table, &[expr])?;
+        let mut values = moderate(&frame, expr, -LARGEST_VALUE)?;
+        values
+            .iter_mut()
+            .for_each(|value| *value = (*value * scale).clamp(-LARGEST_VALUE, LARGEST_VALUE));
+        Ok(Self::Number(hash(&expr.label(), 0), with_gaps(values, f64::NAN, &frame, table)))
+    }
+
+    /// A feature for each label, or for each of its `words`.
+    pub fn levels(table: &Table, expr: &Expr, words: bool) -> Result<Self> {
+        let (frame, seed) = (Frame::having(table, &[expr])?, hash(&expr.label(), 0));
+        let (labels, mut features) = (frame.as_labels(expr, frame.evaluate(expr)?)?, Vec::new());
+        let list = |level: &String| {
+            let (start, mut add) =
+                (features.len(), |word: &str| features.push((hash(word, seed), 1.0)));
+            if words {
+                for_each_word(level, add)
+            } else {
+                // pandas writes the code 7 as 7.0 once its column has a gap.
+                add(level
+                    .strip_suffix(".0")
+                    .filter(|code| code.parse::<i64>().is_ok())
+                    .unwrap_or(level))
+            }
+            start..features.len()
+        };
+        let lists = labels.levels.iter().map(list).collect();
+        Ok(Self::Levels(
+            with_gaps(labels.codes.to_vec(), Labels::MISSING, &frame, table),
+            lists,
+            features,
+        ))
+    }
+}
+
+/// A table's variables, and the terms that multiply them.
+pub struct Features<'a> {
+    pub(super) table: &'a Table<'a>,
+    pub(super) variables: Vec<Variable>,
+    pub(super) terms: &'a [Vec<usize>],
+}
+
+impl Features<'_> {
+    /// The examples of some `rows`, each with its outcome and weight.
+    pub fn examples(
+        &self,
+        bits: u32,
+        rows: impl Iterator<Item = (usize, f64, f64)>,
+    ) -> Result<Examples> {
+        let (mut examples, mut numbers) =
+            (Examples::default(), vec![(0, 0.0); self.variables.len()]);
+        for (row, outcome, weight) in rows {
+            for (variable, number) in self.variables.iter().zip(&mut numbers) {
+                if let Variable::Number(hash, values) = variable {
+                    *number = (*hash, values[row]);
+                }
+            }
+            let features = |at: usize| match &self.variables[at] {
+                Variable::Number(..) => &numbers[at..][..usize::from(!numbers[at].1.is_nan())],
+                Variable::Levels(codes, lists, features) => {
+                    lists.get(codes[row] as usize).map_or(&[][..], |list| &features[list.clone()])
+                }
+            };
+            for term in self.terms {
+                let mut groups = [&[][..]; 3];
+                groups.iter_mut().zip(term).for_each(|(group, &at)| *group = features(at));
+                if !examples.push_products(&groups[..term.len()], bits) {
+                    return Err(Error::Limit {
+                        what: format!("the features of {}", self.table.place(row)),
+                        limit: LINE_FEATURES,
+                        advice: "cross fewer words",
+                    });
+                }
+            }
+            examples.close(outcome, weight);
+        }
+        Ok(examples)
+    }
+}
