@@ -6,11 +6,13 @@ use oddsfit_kernels::{Sketch, add_scaled, sum};
 use crate::dataset::{Plan, Rows};
 use crate::elsewhere::forward;
 use crate::error::Result;
-use crate::family::{Coupling, Curvature, Work, reset};
+use crate::family::{Coupling, Curvature};
 use crate::information::pair;
-use crate::likelihood::{Likelihood, Totals};
+use crate::likelihood::Likelihood;
 use crate::metric::{Diagonal, Metric, Shared};
-use crate::scaling::merge_moments;
+use crate::totals::Totals;
+use crate::totals::merge_moments;
+use crate::work::{Work, reset};
 
 /// Rows a column that a sketch needs before it steers well.
 const SKETCH_ROWS_PER_COLUMN: f64 = 10.0;
@@ -43,7 +45,7 @@ impl Likelihood<'_> {
         let (rows, width) = (self.data.rows() as f64, self.columns().len() as f64);
         let pass = rows * self.row_cost()
             + 30.0 * self.dimension() as f64
-            + self.data.elsewhere.map_or(1500.0, |elsewhere| elsewhere.overhead());
+            + self.elsewhere.map_or(1500.0, |elsewhere| elsewhere.overhead());
         let factoring = |size: f64| size * size * (4.0 + size / 50.0);
         let gram = rows * self.gram_cost();
         let class_means = if scores > 1 { 0.7 } else { 0.0 };
@@ -51,7 +53,7 @@ impl Likelihood<'_> {
         if self.family.coupling().is_some()
             && design.width() <= OPTIONAL_HESSIAN_LIMIT
             && self.frame.basis.is_none()
-            && self.data.elsewhere.is_none()
+            && self.elsewhere.is_none()
         {
             let mut fraction =
                 (SKETCH_ROWS_PER_COLUMN * width / rows).max(0.8 * pass / gram).max(2000.0 / rows);
@@ -73,6 +75,26 @@ impl Likelihood<'_> {
             ));
         }
         ladder
+    }
+
+    /// The same model with its products in `f32`, if those are most of a pass's work and a fit to
+    /// `tolerance` has no use for more digits.
+    pub(crate) fn rounded_for(&self, tolerance: f64) -> Option<Self> {
+        let (design, moderate) = (self.data.design, |size: f64| (1e-8..1e8).contains(&size));
+        let suits = self.family.scores() > 2
+            && self.elsewhere.is_none()
+            && tolerance >= 1e-9
+            && design.head() == design.width()
+            && self.data.rows() * design.width() > 1_000_000;
+        let in_range = || {
+            moderate(self.data.total_weight() / self.data.rows() as f64)
+                && self.rough_sizes().into_iter().all(moderate)
+        };
+        (suits && in_range()).then(|| {
+            let mut rounded = self.clone();
+            rounded.rounded = true;
+            rounded
+        })
     }
 
     /// A pass of an order between the gradient and the Hessian.

@@ -4,12 +4,11 @@ use std::borrow::Cow;
 use std::cell::Cell;
 use std::ops::Range;
 
-use oddsfit_kernels::{Block, Design, Runtime};
+use oddsfit_kernels::{Block, Design, Runtime, add_scaled};
 use serde::{Deserialize, Serialize};
 
-use crate::elsewhere::Elsewhere;
 use crate::error::Result;
-use crate::family::Work;
+use crate::work::Work;
 
 /// Below this many nanoseconds, waking a thread costs more than it saves.
 const PARALLEL_WORK: f64 = 150_000.0;
@@ -91,8 +90,35 @@ pub struct Dataset<'a> {
     pub offset: Option<&'a [f64]>,
     /// The first row of each stratum, and then the number of rows.
     pub strata: Option<&'a [usize]>,
-    /// Where the rows are, if those above are only a weighted sample of them.
-    pub elsewhere: Option<&'a dyn Elsewhere>,
+    /// What all rows add up to, if those above are only a weighted sample of them.
+    pub tally: Option<&'a Tally>,
+}
+
+/// The sums over rows that a fit starts from.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Tally {
+    /// The number of rows.
+    pub rows: usize,
+    /// The sum of their weights.
+    pub weight: f64,
+    classes: Vec<f64>,
+    offset: f64,
+}
+
+impl Tally {
+    /// That of rows with a share for each of `classes`.
+    pub fn of(data: &Dataset, classes: usize) -> Self {
+        let (rows, weight) = (data.rows(), data.total_weight());
+        Self { rows, weight, classes: data.class_totals(classes), offset: data.total_offset() }
+    }
+
+    /// Adds that of other rows.
+    pub fn merge(&mut self, other: &Self) {
+        self.rows += other.rows;
+        self.weight += other.weight;
+        self.offset += other.offset;
+        add_scaled(&mut self.classes, 1.0, &other.classes);
+    }
 }
 
 /// A block of a dataset, which never splits a stratum.
@@ -128,12 +154,12 @@ thread_local! {
 impl<'a> Dataset<'a> {
     /// Unweighted rows without offsets or strata.
     pub fn new(design: &'a Design<'a>, outcome: &'a Outcome<'a>) -> Self {
-        Self { design, outcome, weights: None, offset: None, strata: None, elsewhere: None }
+        Self { design, outcome, weights: None, offset: None, strata: None, tally: None }
     }
 
     /// The number of rows.
     pub fn rows(&self) -> usize {
-        self.elsewhere.map_or(self.design.rows(), |elsewhere| elsewhere.tally().rows)
+        self.tally.map_or(self.design.rows(), |tally| tally.rows)
     }
 
     /// One row's weight.
@@ -144,21 +170,20 @@ impl<'a> Dataset<'a> {
     /// The sum of the weights.
     pub fn total_weight(&self) -> f64 {
         let own = || self.weights.map_or(self.rows() as f64, oddsfit_kernels::sum);
-        self.elsewhere.map_or_else(own, |elsewhere| elsewhere.tally().weight)
+        self.tally.map_or_else(own, |tally| tally.weight)
     }
 
     /// The weighted sum of the offsets.
     pub(crate) fn total_offset(&self) -> f64 {
         let own =
             |offset: &[f64]| (0..offset.len()).map(|row| self.weight(row) * offset[row]).sum();
-        self.elsewhere
-            .map_or_else(|| self.offset.map_or(0.0, own), |elsewhere| elsewhere.tally().offset)
+        self.tally.map_or_else(|| self.offset.map_or(0.0, own), |tally| tally.offset)
     }
 
     /// The weight of each of `classes` classes.
     pub fn class_totals(&self, classes: usize) -> Vec<f64> {
-        if let Some(elsewhere) = self.elsewhere {
-            return elsewhere.tally().classes.clone();
+        if let Some(tally) = self.tally {
+            return tally.classes.clone();
         }
         let mut totals = vec![0.0; classes];
         match self.outcome {
@@ -208,7 +233,7 @@ impl<'a> Dataset<'a> {
         absorb: impl Fn(&mut T, &Rows, &mut Work) + Sync,
         merge: impl Fn(&mut T, T),
     ) -> Result<T> {
-        assert!(self.elsewhere.is_none(), "a sample must never pass for all the rows");
+        assert!(self.tally.is_none(), "a sample must never pass for all the rows");
         let blocks = self.rows().div_ceil(plan.block_rows).max(1);
         let worthwhile = (self.rows() as f64 * plan.row_cost / (PARALLEL_WORK / 2.0)) as usize;
         let affordable = ((1 << 17) / plan.totals.max(1)).min(32);

@@ -4,17 +4,17 @@
 //! the parts' [`Answer`]s merge.
 
 use faer::Mat;
-use oddsfit_kernels::{Runtime, add_scaled};
+use oddsfit_kernels::add_scaled;
 use serde::{Deserialize, Serialize};
 
-use crate::dataset::Dataset;
+use crate::dataset::Tally;
 use crate::error::Result;
 use crate::family::{AnyFamily, Curvature};
 use crate::frame::Frame;
 use crate::information::Information;
-use crate::likelihood::{Likelihood, Totals};
-use crate::rank::Triangle;
-use crate::separation::{Compared, Query};
+use crate::margins::{Compared, Query};
+use crate::totals::{Totals, merge_moments};
+use crate::triangle::Triangle;
 use crate::wire;
 
 /// Rows that lie in a file or on other machines.
@@ -27,33 +27,6 @@ pub trait Elsewhere: Sync {
 
     /// The merged answers of all the parts.
     fn run(&self, request: Request) -> Result<Answer>;
-}
-
-/// The sums over rows that a fit starts from.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Tally {
-    /// The number of rows.
-    pub rows: usize,
-    /// The sum of their weights.
-    pub weight: f64,
-    pub(crate) classes: Vec<f64>,
-    pub(crate) offset: f64,
-}
-
-impl Tally {
-    /// That of rows with a share for each of `classes`.
-    pub fn of(data: &Dataset, classes: usize) -> Self {
-        let (rows, weight) = (data.rows(), data.total_weight());
-        Self { rows, weight, classes: data.class_totals(classes), offset: data.total_offset() }
-    }
-
-    /// Adds that of other rows.
-    pub fn merge(&mut self, other: &Self) {
-        self.rows += other.rows;
-        self.weight += other.weight;
-        self.offset += other.offset;
-        add_scaled(&mut self.classes, 1.0, &other.classes);
-    }
 }
 
 /// Each pass by its method's arguments.
@@ -104,65 +77,20 @@ pub(crate) use forward;
 /// One pass, with all that it needs but the rows.
 #[derive(Serialize, Deserialize)]
 pub struct Request {
-    family: AnyFamily,
-    columns: Vec<usize>,
-    frame: Frame,
-    plain: bool,
-    pass: Pass,
+    pub(crate) family: AnyFamily,
+    pub(crate) columns: Vec<usize>,
+    pub(crate) frame: Frame,
+    pub(crate) plain: bool,
+    pub(crate) pass: Pass,
 }
 
 /// The totals of a pass over some of the rows.
 #[derive(Serialize, Deserialize)]
-pub struct Answer(Found);
-
-impl Likelihood<'_> {
-    pub(crate) fn ask(&self, pass: impl FnOnce() -> Pass) -> Result<Option<Found>> {
-        let Some(elsewhere) = self.data.elsewhere else { return Ok(None) };
-        self.runtime.poll(0, 0)?;
-        let request = Request {
-            family: self.family.described(),
-            columns: self.columns().to_vec(),
-            frame: Frame::clone(&self.frame),
-            plain: self.plain,
-            pass: pass(),
-        };
-        Ok(Some(elsewhere.run(request)?.0))
-    }
-}
-
-impl Request {
-    /// Runs the pass on rows whose weights are all positive, and which stand for `repeats` rows each.
-    pub fn answer(
-        &self,
-        data: Dataset,
-        repeats: Option<&[f64]>,
-        runtime: &Runtime,
-    ) -> Result<Answer> {
-        let data = if self.plain { Dataset::new(data.design, data.outcome) } else { data };
-        let mut own = Likelihood::new(data, self.family.family(), &self.columns, runtime.clone());
-        own.frame = self.frame.clone().into();
-        Ok(Answer(match &self.pass {
-            Pass::Gradient(at) => Found::Gradient(own.gradient(at)?),
-            Pass::ChiSquare(at, curvature) => Found::ChiSquare(own.chi_square(at, *curvature)?),
-            Pass::Information(at, curvature) => {
-                Found::Information(own.information(at, *curvature)?)
-            }
-            Pass::Jeffreys(at, inverses) => Found::Jeffreys(own.jeffreys(at, inverses)?),
-            Pass::LargestChange(step) => Found::LargestChange(own.largest_change(step)?),
-            Pass::Moments() => Found::Moments(own.moments()?),
-            Pass::CurvedMoments(at) => Found::CurvedMoments(own.curved_moments(at)?),
-            Pass::Triangle() => Found::Triangle(own.triangle()?),
-            Pass::CurvedTriangle(at) => Found::CurvedTriangle(own.curved_triangle(at)?),
-            Pass::Meat(at) => Found::Meat(own.meat(at, repeats)?),
-            Pass::Compare(query) => Found::Compare(own.compare(query)?),
-        }))
-    }
-}
+pub struct Answer(pub(crate) Found);
 
 impl Answer {
     /// Adds the answer of other rows to the same request.
     pub fn merge(&mut self, other: Self) {
-        use crate::scaling::merge_moments;
         match (&mut self.0, other.0) {
             (Found::Gradient(own), Found::Gradient(other))
             | (Found::Jeffreys(own), Found::Jeffreys(other)) => own.merge(other, |(), ()| ()),

@@ -173,12 +173,9 @@ impl<'a> Likelihood<'a> {
             self.family
         };
         let separated = |data: Dataset, columns: &[usize]| {
-            Ok(Likelihood::new(data, family, columns, self.runtime.clone())
-                .maximize(&Settings::default())?
-                .1
-                .is_some())
+            Ok(self.beside(data, family, columns).maximize(&Settings::default())?.1.is_some())
         };
-        if self.data.elsewhere.is_some() {
+        if self.elsewhere.is_some() {
             return separated(self.data, columns);
         }
         let (rows, slopes) = (

@@ -3,6 +3,7 @@
 //! A [`Dataset`] under a [`Family`] is a [`Likelihood`]. Its methods return an [`Estimate`], whose
 //! methods are the inference.
 
+mod answer;
 mod approximate;
 mod cauchy;
 mod dataset;
@@ -12,13 +13,14 @@ mod error;
 mod estimate;
 mod exact;
 mod family;
-mod firth;
 mod frame;
 pub mod ftrl;
 mod inference;
 mod information;
+mod jeffreys;
 mod lasso;
 mod likelihood;
+mod margins;
 mod metric;
 pub mod metrics;
 mod modes;
@@ -30,11 +32,15 @@ mod scaling;
 mod separation;
 mod solver;
 pub mod special;
+mod steering;
+mod totals;
+mod triangle;
 mod wide;
 mod wire;
+mod work;
 
-pub use dataset::{Dataset, Outcome};
-pub use elsewhere::{Answer, Elsewhere, Request, Tally};
+pub use dataset::{Dataset, Outcome, Tally};
+pub use elsewhere::{Answer, Elsewhere, Request};
 pub use error::{Error, Result};
 pub use estimate::Estimate;
 pub use exact::{EXACT_STEP_LIMIT, Exact};

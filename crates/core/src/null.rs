@@ -13,12 +13,7 @@ impl Likelihood<'_> {
     pub fn null_loss(&self) -> Result<f64> {
         let (data, total) = (self.data, self.data.total_weight());
         let loss = |data: Dataset| {
-            let null = Likelihood::new(
-                data,
-                self.family,
-                &[0][..usize::from(self.has_intercept())],
-                self.runtime.clone(),
-            );
+            let null = self.beside(data, self.family, &[0][..usize::from(self.has_intercept())]);
             match data.offset {
                 None => null.loss(&null.start()),
                 Some(_) => Ok(null
@@ -41,7 +36,7 @@ impl Likelihood<'_> {
                 Outcome::Classes((0..family.levels as u32).collect()),
                 data.class_totals(family.levels),
             ),
-            _ if data.elsewhere.is_some() => return loss(data),
+            _ if self.elsewhere.is_some() => return loss(data),
             _ => {
                 return loss(Dataset {
                     design: &Design::new(data.rows(), None, Vec::new(), None),

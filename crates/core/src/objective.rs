@@ -9,8 +9,9 @@ use crate::cauchy::CauchyPrior;
 use crate::error::Result;
 use crate::family::{Coupling, Curvature};
 use crate::information::Information;
-use crate::likelihood::{Likelihood, Totals};
+use crate::likelihood::Likelihood;
 use crate::metric::{Cholesky, Metric, Root};
+use crate::totals::Totals;
 
 /// What is added to the negative log-likelihood.
 #[derive(Clone)]
@@ -86,7 +87,7 @@ impl<'a> Objective<'a> {
     pub fn evaluate(&self, at: Vec<f64>, order: Order) -> Result<Point> {
         let likelihood = &self.likelihood;
         let Totals { loss, mut gradient, extra: metric } = match (&self.criterion, order) {
-            (Criterion::Firth, _) => return crate::firth::evaluate(self, at),
+            (Criterion::Firth, _) => return self.evaluate_firth(at),
             (_, Order::Gradient) => likelihood.gradient(&at).map(|totals| totals.map(|()| None))?,
             (_, Order::Hessian) => {
                 let totals = likelihood.information(&at, Curvature::Observed)?;
@@ -106,6 +107,41 @@ impl<'a> Objective<'a> {
             && metric.is_some()
             && !matches!(self.criterion, Criterion::Cauchy(_));
         Ok(Point { at, loss, value: loss + penalty, gradient, metric: metric.map(Arc::new), exact })
+    }
+
+    /// Firth's (1993) objective takes two passes: one for the information, and one for the leverages that its inverse gives each block.
+    fn evaluate_firth(&self, at: Vec<f64>) -> Result<Point> {
+        let likelihood = &self.likelihood;
+        let first = likelihood.information(&at, Curvature::Expected)?;
+        let Some(root) =
+            self.factor(&first.extra, &at, false)?.filter(|root| root.factor.least_pivot > 1e-13)
+        else {
+            // The prior has no mass where the information is singular, and a pivot of rounding errors would hide that.
+            return Ok(Point {
+                at,
+                loss: first.loss,
+                value: f64::INFINITY,
+                gradient: first.gradient,
+                metric: None,
+                exact: false,
+            });
+        };
+        let second = likelihood
+            .jeffreys(&at, &likelihood.frame.by_pair(&root.factor.inverse(&likelihood.runtime)?))?;
+        let rescaling = likelihood
+            .frame
+            .basis
+            .as_ref()
+            .map_or(0.0, |basis| basis.log_volume * likelihood.family.scores() as f64);
+        let value = first.loss - root.factor.half_log_determinant() - rescaling;
+        Ok(Point {
+            at,
+            loss: first.loss,
+            value,
+            gradient: second.gradient,
+            metric: Some(Arc::new(Metric::Full(root))),
+            exact: false,
+        })
     }
 
     /// Factors the information plus the penalty's Hessian. Unless it is `for_errors`, a penalty

@@ -3,59 +3,20 @@
 use faer::linalg::triangular_inverse::invert_upper_triangular;
 use faer::{Mat, Par};
 use oddsfit_kernels::{add_scaled, dot};
-use serde::{Deserialize, Serialize};
 
 use crate::dataset::Rows;
 use crate::elsewhere::forward;
 use crate::error::Result;
-use crate::family::Work;
 use crate::frame::Basis;
 use crate::likelihood::Likelihood;
 use crate::metric::Root;
+use crate::triangle::Triangle;
+use crate::work::Work;
 
 /// The relative error that values pick up from being written as decimals and read again.
 pub(crate) const ROUNDING: f64 = 1e-13;
 /// With a least scaled eigenvalue above this, Cholesky's method keeps about ten digits.
 pub(crate) const WELL_CONDITIONED: f64 = 1e-6;
-
-/// R of a QR factorization that grows by blocks of rows.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Triangle {
-    #[serde(with = "crate::wire::matrix")]
-    reduced: Mat<f64>,
-    #[serde(with = "crate::wire::matrices")]
-    waiting: Vec<Mat<f64>>,
-}
-
-impl Triangle {
-    fn new(width: usize) -> Self {
-        Self { reduced: Mat::zeros(0, width), waiting: Vec::new() }
-    }
-
-    fn push(&mut self, rows: Mat<f64>) {
-        self.waiting.push(rows);
-        // Refactoring R costs as much as its own rows, so wait for several times as many.
-        if self.waiting.iter().map(Mat::nrows).sum::<usize>() >= 4 * self.reduced.ncols() {
-            self.reduce();
-        }
-    }
-
-    fn reduce(&mut self) -> &Mat<f64> {
-        let mut stack = std::mem::replace(&mut self.reduced, Mat::new());
-        for rows in self.waiting.drain(..) {
-            let first = stack.nrows();
-            stack.resize_with(first + rows.nrows(), rows.ncols(), |i, j| rows[(i - first, j)]);
-        }
-        self.reduced =
-            if stack.nrows() > stack.ncols() { stack.qr().thin_R().to_owned() } else { stack };
-        &self.reduced
-    }
-
-    pub fn merge(&mut self, mut other: Self) {
-        self.waiting.append(&mut other.waiting);
-        self.push(other.reduced);
-    }
-}
 
 impl<'a> Likelihood<'a> {
     /// Whether a factored Hessian proves, without another pass, that no column is aliased.

@@ -1,17 +1,11 @@
-//! A starting point from a sample of the rows. A sample only steers: every fit is judged on all rows.
+//! Weighted samples of the rows, and copies of some of them.
 
 use oddsfit_kernels::Runtime;
 
 use crate::dataset::{Dataset, Outcome};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::likelihood::Likelihood;
-use crate::objective::{Criterion, Objective};
-use crate::solver::{Settings, minimize};
 
-/// The sample is one row in this many.
-const THINNING: usize = 32;
-/// A smaller sample than this many rows a column starts no nearer than zero does.
-const ROWS_PER_COLUMN: usize = 25;
 const DRAWN_AT_ONCE: usize = 1 << 16;
 
 /// Draws each row with a chance of `rate` times its importance, and returns the rows drawn with
@@ -35,7 +29,7 @@ pub(crate) fn draw(
 
 impl Dataset<'_> {
     /// The weight of the events, if the outcome is one yes or no.
-    fn events(&self) -> f64 {
+    pub(crate) fn events(&self) -> f64 {
         match self.outcome {
             Outcome::Flags(flags) if flags.len() == self.design.rows() => self.class_totals(1)[0],
             _ => 0.0,
@@ -71,26 +65,8 @@ impl Dataset<'_> {
 }
 
 impl Likelihood<'_> {
-    /// The fit to a sample if the data are tall enough for that to pay, else the plain start.
-    pub(crate) fn steered_start(&self, ridge: Option<&[f64]>, seed: u64) -> Result<Vec<f64>> {
-        let (data, classes) = (&self.data, self.family.scores() + self.family.cuts().min(1));
-        let size =
-            if data.elsewhere.is_some() { data.design.rows() } else { data.rows() / THINNING };
-        if size < (ROWS_PER_COLUMN * self.columns().len() * classes).max(500)
-            || data.strata.is_some()
-            || data.design.is_sparse()
-        {
-            return Ok(self.start());
-        }
-        if data.elsewhere.is_some() {
-            return self.fit_sample(Dataset { elsewhere: None, ..*data }, ridge);
-        }
-        let (rows, weights) = data.sample(size, seed, &self.runtime)?;
-        self.on_rows(&rows, &weights, |sample| self.fit_sample(sample, ridge))
-    }
-
     /// Runs `work` on a copy of some rows, with new weights. The design must not be sparse.
-    fn on_rows<T>(
+    pub(crate) fn on_rows<T>(
         &self,
         rows: &[usize],
         weights: &[f64],
@@ -120,41 +96,10 @@ impl Likelihood<'_> {
             .filter(|row| row.1 > 0.0)
             .unzip();
         let copyable =
-            data.strata.is_none() && data.elsewhere.is_none() && !data.design.is_sparse();
+            data.strata.is_none() && self.elsewhere.is_none() && !data.design.is_sparse();
         if !copyable || !(1..=data.rows() / 4).contains(&rows.len()) {
             return work(self);
         }
-        self.on_rows(&rows, &weights, |data| {
-            work(&Likelihood::new(data, self.family, self.columns(), self.runtime.clone()))
-        })
-    }
-
-    fn fit_sample(&self, sample: Dataset, ridge: Option<&[f64]>) -> Result<Vec<f64>> {
-        // A ridge worth a fraction of a row keeps the fit finite where the sample is separated.
-        let (design, size, total, events) =
-            (sample.design, sample.rows(), sample.total_weight(), sample.events());
-        let rarity = if events > 0.0 { 2.0 * events.min(total - events) / total } else { 1.0 };
-        let sizes = self.rough_sizes();
-        let strength = |column: usize| match column {
-            0 => 0.0,
-            _ => {
-                0.05 * rarity * total / size as f64
-                    * sizes.get(column - 1).map_or(1.0, |size| size * size)
-            }
-        };
-        let ridge = (0..design.width())
-            .map(|column| strength(column) + ridge.map_or(0.0, |ridge| ridge[column]));
-        let likelihood = Likelihood::new(sample, self.family, self.columns(), self.runtime.clone());
-        let objective = Objective { likelihood, criterion: Criterion::Ridge(ridge.collect()) };
-        match minimize(
-            &objective,
-            self.start(),
-            &Settings { tolerance: 1e-4, max_iterations: 20, ..Settings::default() },
-        ) {
-            Ok(solution) if solution.convergence.converged => Ok(solution.point.at),
-            Err(Error::Interrupted) => Err(Error::Interrupted),
-            // The full fit meets the same fault, and can name the right row.
-            _ => Ok(self.start()),
-        }
+        self.on_rows(&rows, &weights, |data| work(&self.beside(data, self.family, self.columns())))
     }
 }

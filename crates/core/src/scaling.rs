@@ -5,8 +5,9 @@ use oddsfit_kernels::Design;
 use crate::dataset::Rows;
 use crate::elsewhere::forward;
 use crate::error::Result;
-use crate::family::Work;
 use crate::likelihood::Likelihood;
+use crate::totals::merge_moments;
+use crate::work::Work;
 
 /// A few rows that count, from all parts of the data.
 fn pilot(design: &Design, weights: Option<&[f64]>) -> Vec<usize> {
@@ -95,9 +96,4 @@ impl Likelihood<'_> {
         };
         Ok(moments.iter().enumerate().map(spread).collect())
     }
-}
-
-#[expect(clippy::ptr_arg, reason = "the signature of a merge")]
-pub(crate) fn merge_moments(moments: &mut Vec<[f64; 2]>, other: Vec<[f64; 2]>) {
-    oddsfit_kernels::add_scaled(moments.as_flattened_mut(), 1.0, other.as_flattened());
 }

@@ -161,7 +161,7 @@ impl<'a> Problem<'a> {
             weights: self.weights.as_deref(),
             offset: self.offset.as_deref(),
             strata: self.strata.as_deref(),
-            elsewhere: self.elsewhere.map(|(rows, _)| rows),
+            tally: self.elsewhere.map(|(rows, _)| rows.tally()),
         }
     }
 
@@ -171,7 +171,10 @@ impl<'a> Problem<'a> {
         family: &'b dyn oddsfit_core::Family,
         runtime: &Runtime,
     ) -> Likelihood<'b> {
-        Likelihood::new(self.dataset(outcome), family, &self.columns.all(), runtime.clone())
+        let mut likelihood =
+            Likelihood::new(self.dataset(outcome), family, &self.columns.all(), runtime.clone());
+        likelihood.elsewhere = self.elsewhere.map(|(rows, _)| rows);
+        likelihood
     }
 
     pub fn repeats_of(&self, row: usize) -> f64 {

@@ -60,8 +60,7 @@ impl Shrinkage<'_> {
                 .copied()
                 .filter(|&column| column == 0 || scales[column] > 0.0)
                 .collect();
-            likelihood =
-                Likelihood::new(likelihood.data, likelihood.family, &varying, likelihood.runtime);
+            likelihood = likelihood.beside(likelihood.data, likelihood.family, &varying);
         }
         let weights = |share: f64, power: i32| {
             self.factors
@@ -132,11 +131,10 @@ impl Shrinkage<'_> {
         let run = |index: usize, (piece, pieces): (usize, usize), base: &Likelihood| -> Result<_> {
             let (Split { train, test }, mut results) = (split(index), Vec::new());
             let on = |weights| {
-                Likelihood::new(
+                base.beside(
                     Dataset { weights: Some(weights), ..base.data },
                     base.family,
                     base.columns(),
-                    base.runtime.clone(),
                 )
             };
             let ((training, penalty), testing) = (self.on(&on(&train))?, on(&test));

@@ -42,15 +42,9 @@ pub(crate) fn likelihood_ratios(
             .filter(|&at| !is_in(at, terms))
             .map(|at| columns.coefficients[at].column)
             .collect();
-        let smaller = Likelihood::new(
-            likelihood.data,
-            likelihood.family,
-            &kept,
-            likelihood.runtime.stage("testing"),
-        )
-        .maximize(&spec.settings())?
-        .0
-        .converged()?;
+        let mut smaller = likelihood.beside(likelihood.data, likelihood.family, &kept);
+        smaller.runtime = likelihood.runtime.stage("testing");
+        let smaller = smaller.maximize(&spec.settings())?.0.converged()?;
         Ok((2.0 * smaller.value(), smaller.likelihood().free_parameters()))
     };
     let test = |(term, outline): (usize, &crate::problem::TermOutline)| {

@@ -3,10 +3,11 @@
 use oddsfit_kernels::{Block, Logits, dot};
 use serde::{Deserialize, Serialize};
 
-use super::{AnyFamily, Coupling, Curvature, Family, Link, Side, Work};
+use super::{AnyFamily, Coupling, Curvature, Family, Link, Side};
 use crate::dataset::{Dataset, Rows};
 use crate::information::Information;
 use crate::information::pair;
+use crate::work::Work;
 
 /// The binomial likelihood of shares y: −w (y ln p + (1 − y) ln(1 − p)).
 #[derive(Clone, Copy, Serialize, Deserialize)]

@@ -6,9 +6,10 @@ use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, MatRef, Par};
 use oddsfit_kernels::{Block, dot, exp_in_place, log1p_in_place};
 
-use super::{AnyFamily, Curvature, Family, Side, Work, reset};
+use super::{AnyFamily, Curvature, Family, Side};
 use crate::dataset::{Dataset, Rows};
 use crate::information::Information;
+use crate::work::{Work, reset};
 
 /// The exact conditional logit likelihood.
 ///

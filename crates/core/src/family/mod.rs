@@ -8,7 +8,7 @@ mod conditional;
 mod multinomial;
 mod ordinal;
 
-use oddsfit_kernels::{Block, Rounded, Scratch, Tails, sum_of_squares_over};
+use oddsfit_kernels::{Block, Tails};
 use serde::{Deserialize, Serialize};
 
 pub use binary::Binary;
@@ -18,6 +18,7 @@ pub use ordinal::Ordinal;
 
 use crate::dataset::{Dataset, Rows};
 use crate::information::Information;
+use crate::work::Work;
 
 /// How a score becomes a probability.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -86,35 +87,6 @@ pub enum Side {
     Score(usize, u32),
     /// A cut point.
     Cut(u32),
-}
-
-/// One thread's buffers for a block.
-#[derive(Default)]
-pub struct Work {
-    /// The scores, offsets included.
-    pub scores: Vec<f64>,
-    /// The rows' weights.
-    pub weights: Vec<f64>,
-    /// The loss's derivative in each score.
-    pub slopes: Vec<f64>,
-    /// Its second derivative in each score.
-    pub curvatures: Vec<f64>,
-    /// Each row's derivatives in the two cut points that it touches.
-    pub(crate) cut_slopes: Vec<[(u32, f64); 2]>,
-    pub(crate) targets: Vec<f64>,
-    pub(crate) tails: [Tails; 2],
-    /// What a family keeps between differentiating a block and adding its information.
-    pub(crate) kept: Vec<f64>,
-    pub(crate) spare: [Vec<f64>; 3],
-    pub(crate) scratch: Scratch,
-    pub(crate) rounded: Rounded,
-}
-
-impl Work {
-    /// Σ slope²/curvature over differentiated rows.
-    pub(crate) fn chi_square(&self) -> f64 {
-        sum_of_squares_over(&self.slopes, &self.curvatures)
-    }
 }
 
 /// A family as a value that can be sent to another process.
@@ -200,12 +172,6 @@ pub trait Family: Sync {
     /// Adds to the slopes of differentiated rows those of −½ ln det(information). `forms` holds
     /// xᵀ V x for the block V of the inverse information that belongs to each pair of scores.
     fn add_jeffreys_slopes(&self, _forms: &[Vec<f64>], _work: &mut Work) {}
-}
-
-pub(crate) fn reset(buffer: &mut Vec<f64>, length: usize) -> &mut [f64] {
-    buffer.clear();
-    buffer.resize(length, 0.0);
-    buffer
 }
 
 #[cfg(test)]

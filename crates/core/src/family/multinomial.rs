@@ -3,10 +3,11 @@
 use oddsfit_kernels::{Block, dot, exp_in_place, log1p_in_place};
 use serde::{Deserialize, Serialize};
 
-use super::{AnyFamily, Coupling, Curvature, Family, Side, Work, reset};
+use super::{AnyFamily, Coupling, Curvature, Family, Side};
 use crate::dataset::{Dataset, Rows};
 use crate::information::Information;
 use crate::information::pair;
+use crate::work::{Work, reset};
 
 /// The softmax likelihood.
 #[derive(Clone, Copy, Serialize, Deserialize)]

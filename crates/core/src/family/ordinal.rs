@@ -3,9 +3,10 @@
 use oddsfit_kernels::{Block, dot, exp_in_place, log1p_in_place};
 use serde::{Deserialize, Serialize};
 
-use super::{AnyFamily, Curvature, Family, Link, Side, Work, reset};
+use super::{AnyFamily, Curvature, Family, Link, Side};
 use crate::dataset::{Dataset, Outcome, Rows};
 use crate::information::Information;
+use crate::work::{Work, reset};
 
 /// The cumulative-link likelihood: P(y ≤ j) = F(cutⱼ − score). Every level must occur.
 #[derive(Clone, Copy, Serialize, Deserialize)]

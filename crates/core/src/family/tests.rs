@@ -55,7 +55,7 @@ fn at_a_point(size: f64, test: impl Fn(&str, &Likelihood, &[f64])) {
             outcome: &outcome,
             weights: Some(&weights),
             offset: Some(&offset),
-            elsewhere: None,
+            tally: None,
             strata: (name == "conditional").then_some(&STRATA),
         };
         let likelihood = Likelihood::new(data, &*family, &[0, 1, 2, 4], Runtime::default());

@@ -3,7 +3,8 @@
 use crate::dataset::Rows;
 use crate::error::Result;
 use crate::estimate::Estimate;
-use crate::family::{Curvature, Work};
+use crate::family::Curvature;
+use crate::work::Work;
 
 impl Estimate<'_> {
     /// Σ slope²/curvature, which for a binary model is Pearson's χ².

@@ -7,9 +7,10 @@ use crate::dataset::Rows;
 use crate::elsewhere::forward;
 use crate::error::{Error, Result};
 use crate::estimate::Estimate;
-use crate::family::{Coupling, Curvature, Work};
+use crate::family::{Coupling, Curvature};
 use crate::likelihood::Likelihood;
 use crate::metric::Cholesky;
+use crate::work::Work;
 
 /// A leverage within this of 1 is 1.
 const FULL_LEVERAGE: f64 = 1e-9;

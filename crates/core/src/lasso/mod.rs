@@ -61,7 +61,7 @@ impl Likelihood<'_> {
         if penalty.is_smooth() && (settings.solver != Solver::Cd || !self.supports_lasso()) {
             return self.ridge_path(&penalty.ridge, strengths, start, settings, &mut finish);
         }
-        let tall = self.data.elsewhere.is_some()
+        let tall = self.elsewhere.is_some()
             || self
                 .ladder()
                 .iter()

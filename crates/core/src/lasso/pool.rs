@@ -5,8 +5,9 @@ use oddsfit_kernels::{Column, add_scaled, dot, sum, weighted_dot};
 use super::newton::{Request, Restricted};
 use super::quadratic::{Hessian, Problem};
 use crate::error::Result;
-use crate::family::{Coupling, Curvature, Work};
+use crate::family::{Coupling, Curvature};
 use crate::likelihood::Likelihood;
+use crate::work::Work;
 
 /// The share of its decrease that a step may leave to the next one.
 const INNER_SHARE: f64 = 0.02;

@@ -7,8 +7,9 @@ use super::quadratic::Problem;
 use super::{Penalty, Shrunk, Visit};
 use crate::error::Result;
 use crate::family::Curvature;
-use crate::likelihood::{Likelihood, Totals};
+use crate::likelihood::Likelihood;
 use crate::solver::Settings;
+use crate::totals::Totals;
 
 struct Tall<'a> {
     likelihood: &'a Likelihood<'a>,

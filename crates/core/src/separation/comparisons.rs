@@ -5,72 +5,18 @@
 
 use faer::{ColRef, Mat};
 use oddsfit_kernels::add_scaled;
-use serde::{Deserialize, Serialize};
 
 use super::STRICT;
 use super::cone::{FEASIBLE, Normals};
 use crate::dataset::Rows;
 use crate::elsewhere::forward;
 use crate::error::Result;
-use crate::family::{Side, Work, reset};
+use crate::family::Side;
 use crate::likelihood::Likelihood;
+use crate::margins::{Compared, Query, Subset, thin};
+use crate::work::{Work, reset};
 
 type Pair = (Side, Side);
-
-/// Some of the comparisons of the rows that count.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) enum Subset {
-    #[default]
-    All,
-    /// Those that these parameters improve.
-    Strict(Vec<f64>),
-    /// Those that they do not.
-    Level(Vec<f64>),
-}
-
-/// What a pass over comparisons is to find.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Query {
-    subset: Subset,
-    /// The parameters at which margins are measured. Without them, the vectors are summed instead.
-    at: Option<Vec<f64>>,
-    with_offsets: bool,
-    /// About `most` of the comparisons with a margin below `floor` are wanted.
-    floor: f64,
-    most: usize,
-}
-
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Compared {
-    pub(super) count: usize,
-    least: f64,
-    sum: Vec<f64>,
-    /// Margins below the floor, with the entries of their vectors.
-    broken: Vec<(f64, Vec<(usize, f64)>)>,
-    most: usize,
-}
-
-/// Keeps about `most` of the `broken` comparisons.
-fn thin<T>(broken: &mut Vec<(f64, T)>, most: usize) {
-    broken.sort_by(|a, b| a.0.total_cmp(&b.0));
-    // Equal margins are mostly copies of one row, and would crowd out the others.
-    broken.dedup_by_key(|entry| entry.0);
-    // The worst tend to be alike too, so half come from all along the list.
-    let (step, mut places) = ((2 * broken.len()).div_ceil(most.max(1)), 0..);
-    if broken.len() > most {
-        broken.retain(|_| places.next().is_some_and(|place| place < most / 2 || place % step == 0));
-    }
-}
-
-impl Compared {
-    pub(crate) fn merge(&mut self, other: Self) {
-        self.count += other.count;
-        self.least = self.least.min(other.least);
-        add_scaled(&mut self.sum, 1.0, &other.sum);
-        self.broken.extend(other.broken);
-        thin(&mut self.broken, self.most);
-    }
-}
 
 /// The row that a comparison is about.
 fn row_of(pair: Pair) -> usize {

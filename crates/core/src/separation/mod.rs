@@ -15,8 +15,7 @@ use oddsfit_kernels::{add_scaled, dot};
 use serde::{Deserialize, Serialize};
 
 pub use comparisons::Reach;
-pub(crate) use comparisons::{Compared, Query};
-use comparisons::{Comparisons, Subset, WithMargin};
+use comparisons::{Comparisons, WithMargin};
 use cone::Cone;
 
 use crate::dataset::Dataset;
@@ -24,6 +23,7 @@ use crate::error::{Error, Result};
 use crate::family::Curvature;
 use crate::frame::Frame;
 use crate::likelihood::Likelihood;
+use crate::margins::Subset;
 use crate::metric::Cholesky;
 
 /// A comparison that a unit direction improves by less than this is a tie.

@@ -10,9 +10,10 @@ use oddsfit_kernels::{add_scaled, dot};
 use super::{Convergence, Settings, Solution, Solver, line_search};
 use crate::approximate::Order;
 use crate::error::{Error, Result};
-use crate::family::{Curvature, Work};
+use crate::family::Curvature;
 use crate::metric::Metric;
 use crate::objective::{Objective, Point};
+use crate::work::Work;
 
 /// The gap that counts as converged. Coefficients then have about eight digits.
 const TOLERANCE: f64 = 1e-17;

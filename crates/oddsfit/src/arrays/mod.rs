@@ -12,123 +12,29 @@
 
 mod matrix;
 mod online;
+mod options;
+mod targets;
 mod unpenalized;
+mod validation;
 
 use std::borrow::Cow;
 
 use oddsfit_core::{
     Binary, Convergence, Dataset, Family, Likelihood, Link, Multinomial, Outcome, Settings, Shrunk,
 };
-use oddsfit_kernels::{Design, Runtime};
+use oddsfit_kernels::Design;
 
 pub use matrix::{Matrix, Output};
 #[doc(hidden)]
 pub use oddsfit_kernels::with_large_capacity;
 pub use oddsfit_kernels::{Dense, Indices, Layout, Orientation, Real, Sparse, Values};
+pub use options::Options;
+pub use targets::Targets;
+pub use validation::Judged;
 
-use crate::error::check_each;
-use crate::error::{Error, Result};
-use crate::shrinkage::{Shrinkage, Split, fit_at};
+use crate::error::{Error, Result, check_each};
+use crate::shrinkage::{Shrinkage, fit_at};
 use crate::summary::Summary;
-
-/// What was observed in each row.
-pub struct Targets<'a> {
-    outcome: Outcome<'a>,
-    /// The values in a row: 1 for a binary outcome.
-    width: usize,
-    exclusive: bool,
-}
-
-impl<'a> Targets<'a> {
-    /// A 0 or a 1 for each row.
-    pub fn binary(flags: &'a [u8]) -> Self {
-        Self::labels(flags, 1)
-    }
-
-    /// A 0 or a 1 for each of `count` labels, row after row. Each label gets its own sigmoid.
-    pub fn labels(flags: &'a [u8], count: usize) -> Self {
-        Self { outcome: Outcome::Flags(flags.into()), width: count, exclusive: false }
-    }
-
-    /// Each row's class, from 0 to `count` − 1.
-    pub fn classes(classes: &'a [u32], count: usize) -> Self {
-        Self { outcome: Outcome::Classes(classes.into()), width: count, exclusive: true }
-    }
-
-    /// Soft targets: the probabilities of `count` classes, row after row. With a count of 1, those of the class 1.
-    pub fn probabilities(shares: &'a [f64], count: usize) -> Self {
-        Self { outcome: Outcome::Shares(shares.into()), width: count, exclusive: count > 1 }
-    }
-
-    fn fits(&self, rows: usize) -> bool {
-        let sums_to_one =
-            |row: &[f64]| !self.exclusive || (row.iter().sum::<f64>() - 1.0).abs() < 1e-9;
-        self.width > usize::from(self.exclusive)
-            && match &self.outcome {
-                Outcome::Flags(flags) => {
-                    flags.len() == rows * self.width
-                        && flags.iter().fold(0, |all, flag| all | flag) <= 1
-                }
-                Outcome::Classes(classes) => {
-                    classes.len() == rows
-                        && classes.iter().max().is_some_and(|&last| (last as usize) < self.width)
-                }
-                Outcome::Shares(shares) => {
-                    shares.len() == rows * self.width
-                        && shares.iter().all(|share| (0.0..=1.0).contains(share))
-                        && shares.chunks_exact(self.width).all(sums_to_one)
-                }
-            }
-    }
-}
-
-/// Everything about a problem but its data and the strength of its penalty.
-#[derive(Clone)]
-pub struct Options<'a> {
-    /// The lasso's share of the penalty.
-    pub l1_ratio: f64,
-    /// Whether the penalty acts on standardized columns.
-    pub standardize: bool,
-    /// Whether there is an intercept.
-    pub intercept: bool,
-    /// Each row's frequency.
-    pub weights: Option<&'a [f64]>,
-    /// What is added to each row's score.
-    pub offset: Option<&'a [f64]>,
-    /// Each column's multiplier of the penalty.
-    pub penalty_factors: Option<&'a [f64]>,
-    /// Each column's least coefficient, at most 0.
-    pub lower: Option<&'a [f64]>,
-    /// Each column's greatest coefficient, at least 0.
-    pub upper: Option<&'a [f64]>,
-    /// The share of each target that is spread over all classes.
-    pub label_smoothing: f64,
-    /// The relative gap in the objective is at most its square.
-    pub tol: f64,
-    /// The most Newton steps, each with the cheaper steps that reuse its curvature.
-    pub max_iter: usize,
-    /// The threads and the watcher.
-    pub runtime: Runtime,
-}
-
-impl Default for Options<'_> {
-    fn default() -> Self {
-        Self {
-            l1_ratio: 0.0,
-            standardize: false,
-            intercept: true,
-            weights: None,
-            offset: None,
-            penalty_factors: None,
-            lower: None,
-            upper: None,
-            label_smoothing: 0.0,
-            tol: 1e-4,
-            max_iter: 100,
-            runtime: Runtime::default(),
-        }
-    }
-}
 
 /// Fitted coefficients on the scale of the matrix.
 #[derive(Clone, Debug)]
@@ -145,16 +51,6 @@ pub struct Model {
     pub warnings: Vec<String>,
     /// The table of a fit without a penalty.
     pub summary: Option<Box<Summary>>,
-}
-
-/// A model fitted without some rows, and judged on them.
-pub struct Judged {
-    /// The model.
-    pub model: Model,
-    /// The mean negative log-likelihood of the test rows.
-    pub log_loss: f64,
-    /// The share of them whose likeliest class is their own.
-    pub accuracy: f64,
 }
 
 /// A matrix with its targets, checked and ready to fit.
@@ -395,83 +291,5 @@ impl<'a> Problem<'a> {
             Ok(likelihood.shrink(&terms, penalties, None, &self.settings(), &mut emit)?)
         };
         solve().map_err(in_matrix_terms)
-    }
-
-    /// For each split into training and test rows, a path fitted to the first and judged on the
-    /// second, with `test_weights`. `penalties` gives the values of λ for a total training weight.
-    pub fn validate(
-        &self,
-        splits: &[(&[usize], &[usize])],
-        test_weights: Option<&[f64]>,
-        penalties: impl Fn(f64) -> Vec<f64> + Sync,
-    ) -> Result<Vec<Vec<Judged>>> {
-        let rows = self.design.rows();
-        check_each("the weight", test_weights, rows, "finite and not negative", |weight| {
-            (0.0..f64::INFINITY).contains(&weight)
-        })?;
-        if splits.iter().any(|(train, test)| {
-            train.is_empty() || train.iter().chain(*test).any(|&row| row >= rows)
-        }) {
-            return Err(Error::Data(format!(
-                "each split needs training rows, and all its rows must be below {rows}"
-            )));
-        }
-        let weights = |chosen: &[usize], given: Option<&[f64]>| {
-            let mut weights = vec![0.0; rows];
-            chosen.iter().for_each(|&row| weights[row] += given.map_or(1.0, |given| given[row]));
-            weights
-        };
-        let split = |index: usize| Split {
-            train: weights(splits[index].0, self.options.weights),
-            test: weights(splits[index].1, test_weights),
-        };
-        let held = self
-            .shrinkage
-            .held_out(
-                &self.likelihood(),
-                splits.len(),
-                split,
-                penalties,
-                &self.settings(),
-                |fit, weight| self.model(fit, weight),
-            )
-            .map_err(in_matrix_terms)?;
-        Ok(held
-            .into_iter()
-            .map(|path| {
-                path.into_iter()
-                    .map(|held| Judged {
-                        model: held.kept,
-                        log_loss: held.mean_loss,
-                        accuracy: held.accuracy,
-                    })
-                    .collect()
-            })
-            .collect())
-    }
-
-    /// Cross-validates falling `penalties` over rows numbered by their `folds`, from 0.
-    pub fn cross_validate(
-        &self,
-        folds: Vec<u32>,
-        penalties: Vec<f64>,
-    ) -> Result<crate::CrossValidation> {
-        let count = folds.iter().max().map_or(0, |&last| last as usize + 1);
-        if folds.len() != self.design.rows()
-            || count < 2
-            || !(0..count as u32).all(|fold| folds.contains(&fold))
-            || !penalties.is_sorted_by(|a, b| a >= b)
-        {
-            return Err(Error::Data("cross-validation needs falling penalties, and a fold for each row, with at least two folds and none empty".into()));
-        }
-        self.shrinkage
-            .cross_validate(
-                &self.likelihood(),
-                &(folds, count),
-                penalties,
-                crate::CvRule::Minimum,
-                &self.settings(),
-            )
-            .map_err(in_matrix_terms)
     }
 }

@@ -1,224 +1,18 @@
-//! A dataset under a family: the passes that return its loss and derivatives.
-
-use std::sync::Arc;
+//! The passes that return the loss and its derivatives.
 
 use faer::Mat;
-use oddsfit_kernels::{Runtime, add_scaled, check_room};
-use serde::{Deserialize, Serialize};
+use oddsfit_kernels::add_scaled;
 
-use crate::dataset::{Dataset, Plan, Rows};
+use super::Likelihood;
+use crate::dataset::{Plan, Rows};
 use crate::elsewhere::forward;
 use crate::error::{Error, Result};
-use crate::family::{Curvature, Family, Work};
-use crate::frame::{Basis, Frame};
-use crate::information::Information;
-use crate::information::pair;
+use crate::family::Curvature;
+use crate::information::{Information, pair};
+use crate::totals::Totals;
+use crate::work::Work;
 
-/// The most coefficients for which a Hessian is formed: 3.2 GB a copy.
-pub const HESSIAN_LIMIT: usize = 20_000;
-/// Matrix products need this many rows at once to run near their best speed.
-const TILE_ROWS: usize = 256;
-
-/// The negative log-likelihood of a model.
-///
-/// Its parameters are coefficients of the centred columns, for every column of the design. Those
-/// of columns outside the model stay at zero.
-#[derive(Clone)]
-pub struct Likelihood<'a> {
-    /// The rows.
-    pub data: Dataset<'a>,
-    /// Their distribution.
-    pub family: &'a dyn Family,
-    /// The threads to use.
-    pub runtime: Runtime,
-    columns: Arc<[usize]>,
-    pub(crate) frame: Arc<Frame>,
-    /// Whether a pass forms its two products in `f32`.
-    pub(crate) rounded: bool,
-    /// Whether rows that are elsewhere are taken without their weights and offsets.
-    pub(crate) plain: bool,
-}
-
-/// The loss and its gradient, with whatever else a pass totalled.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Totals<T> {
-    pub loss: f64,
-    pub gradient: Vec<f64>,
-    pub extra: T,
-}
-
-impl<T> Totals<T> {
-    pub fn map<U>(self, map: impl FnOnce(T) -> U) -> Totals<U> {
-        Totals { loss: self.loss, gradient: self.gradient, extra: map(self.extra) }
-    }
-
-    pub fn merge(&mut self, other: Self, merge: impl Fn(&mut T, T)) {
-        self.loss += other.loss;
-        add_scaled(&mut self.gradient, 1.0, &other.gradient);
-        merge(&mut self.extra, other.extra);
-    }
-}
-
-/// Fails unless there is room for the vectors that a solver keeps of so many `parameters`.
-pub fn check_parameters(parameters: f64, runtime: &Runtime) -> Result<()> {
-    Ok(check_room(
-        (30 + runtime.threads()) as f64 * parameters,
-        || format!("a fit of {parameters} coefficients"),
-        "use fewer terms, levels or classes, or `oddsfit learn`",
-    )?)
-}
-
-impl<'a> Likelihood<'a> {
-    /// The model with the given design `columns`, in formula order. Column 0 is the intercept.
-    pub fn new(
-        data: Dataset<'a>,
-        family: &'a dyn Family,
-        columns: &[usize],
-        runtime: Runtime,
-    ) -> Self {
-        let frame = Arc::new(Frame::new(
-            data.design.width(),
-            family.scores(),
-            family.cuts(),
-            columns,
-            None,
-        ));
-        Self { data, family, runtime, columns: columns.into(), frame, rounded: false, plain: false }
-    }
-
-    /// The columns of the model, in formula order.
-    pub fn columns(&self) -> &[usize] {
-        &self.columns
-    }
-
-    /// The length of a parameter vector.
-    pub fn dimension(&self) -> usize {
-        self.first_cut() + self.family.cuts()
-    }
-
-    /// The number of parameters that are estimated.
-    pub fn free_parameters(&self) -> usize {
-        self.columns.len() * self.family.scores() + self.family.cuts()
-    }
-
-    pub(crate) fn first_cut(&self) -> usize {
-        self.data.design.width() * self.family.scores()
-    }
-
-    pub(crate) fn has_intercept(&self) -> bool {
-        self.columns.contains(&0)
-    }
-
-    pub(crate) fn with_columns(&self, columns: &[usize], basis: Option<Basis>) -> Self {
-        let frame = Frame::new(
-            self.data.design.width(),
-            self.family.scores(),
-            self.family.cuts(),
-            columns,
-            basis,
-        );
-        Self { columns: columns.into(), frame: Arc::new(frame), ..self.clone() }
-    }
-
-    /// The same model on one thread, for work that is itself spread over threads.
-    pub fn serial(&self) -> Self {
-        Self { runtime: self.runtime.serial(), ..self.clone() }
-    }
-
-    /// The same model with its products in `f32`, if those are most of a pass's work and a fit to
-    /// `tolerance` has no use for more digits.
-    pub(crate) fn rounded_for(&self, tolerance: f64) -> Option<Self> {
-        let (design, moderate) = (self.data.design, |size: f64| (1e-8..1e8).contains(&size));
-        let suits = self.family.scores() > 2
-            && self.data.elsewhere.is_none()
-            && tolerance >= 1e-9
-            && design.head() == design.width()
-            && self.data.rows() * design.width() > 1_000_000;
-        let in_range = || {
-            moderate(self.data.total_weight() / self.data.rows() as f64)
-                && self.rough_sizes().into_iter().all(moderate)
-        };
-        (suits && in_range()).then(|| Self { rounded: true, ..self.clone() })
-    }
-
-    /// The relative error that rounding may leave in the loss.
-    pub(crate) fn noise(&self) -> f64 {
-        let amplified = self
-            .frame
-            .basis
-            .as_ref()
-            .map_or(0.0, |basis| 10.0 * f64::EPSILON * basis.amplification);
-        amplified.max(if self.rounded { 1e-7 } else { 1e-10 })
-    }
-
-    /// Zero slopes, and constants that fit the outcome's totals.
-    pub fn start(&self) -> Vec<f64> {
-        let constants = self.family.constants(&self.data);
-        let (intercepts, cuts) = constants.split_at(self.family.scores());
-        let shift =
-            self.data.offset.map_or(0.0, |_| self.data.total_offset() / self.data.total_weight());
-        let mut start = vec![0.0; self.first_cut()];
-        if self.has_intercept() {
-            start
-                .iter_mut()
-                .zip(intercepts)
-                .for_each(|(start, intercept)| *start = intercept - shift);
-        }
-        start.extend(cuts.iter().map(|cut| cut + shift));
-        start
-    }
-
-    /// Roughly the nanoseconds that a row takes in a gradient pass.
-    pub(crate) fn row_cost(&self) -> f64 {
-        let (design, scores) = (self.data.design, self.family.scores() as f64);
-        let dense = if scores > 1.0 { 0.7 + 0.12 * scores } else { 0.4 };
-        design.head() as f64 * dense
-            + scores * (8.0 + 1.5 * design.scattered_per_row())
-            + 20.0 * self.family.cuts().min(1) as f64
-    }
-
-    /// Roughly the nanoseconds that a row takes in one Gram matrix.
-    pub(crate) fn gram_cost(&self) -> f64 {
-        let dense = |width: usize| width as f64 * (0.7 + 0.03 * width as f64);
-        let (design, entries) = (self.data.design, self.data.design.scattered_per_row());
-        match self.frame.basis.is_some() || self.data.strata.is_some() {
-            true => 3.0 * dense(design.width()),
-            false => {
-                dense(design.head()) + entries * (4.0 + 0.4 * design.head() as f64 + 0.7 * entries)
-            }
-        }
-    }
-
-    /// Roughly the nanoseconds of one pass with its information, on one thread.
-    pub fn information_cost(&self) -> f64 {
-        self.data.rows() as f64 * self.plan(pair(0, self.family.scores())).row_cost
-            + (self.dimension() as f64).powi(3) / 50.0
-    }
-
-    /// The plan of a pass with `grams` Gram matrices.
-    pub(crate) fn plan(&self, grams: usize) -> Plan {
-        let least = if grams > 0 || (self.rounded && self.family.scores() > 30) {
-            TILE_ROWS
-        } else if self.family.scores() > 1 {
-            TILE_ROWS / 2
-        } else {
-            1
-        };
-        let design = self.data.design;
-        // A narrow tile is read many times over, so it should stay near the first cache.
-        let most = if grams > 0 && !design.is_sparse() {
-            (6_000 / design.head()).next_multiple_of(16)
-        } else {
-            usize::MAX
-        };
-        Plan {
-            block_rows: design.block_rows().min(most).max(least),
-            row_cost: self.row_cost() + grams as f64 * self.gram_cost(),
-            totals: self.dimension() + grams * self.frame.width().pow(2),
-            every_row: false,
-        }
-    }
-
+impl Likelihood<'_> {
     /// Fills `work` with the weights, scores and derivatives of `rows`, and returns their loss.
     pub(crate) fn differentiate(
         &self,
@@ -308,7 +102,7 @@ impl<'a> Likelihood<'a> {
 
     /// The negative log-likelihood at `at`.
     pub fn loss(&self, at: &[f64]) -> Result<f64> {
-        if self.data.elsewhere.is_some() {
+        if self.elsewhere.is_some() {
             return Ok(self.gradient(at)?.loss);
         }
         let absorb = |loss: &mut f64, rows: &Rows, work: &mut Work| {
@@ -357,25 +151,6 @@ impl<'a> Likelihood<'a> {
         self.frame.with_block(&rows.block, |block| {
             self.family.add_information(rows, block, work, information)
         });
-    }
-
-    pub(crate) fn check_hessian_size(&self) -> Result<()> {
-        let parameters = self.dimension();
-        if parameters > HESSIAN_LIMIT {
-            return Err(Error::TooWide {
-                parameters,
-                gigabytes: 8e-9 * (parameters as f64).powi(2),
-                limit: HESSIAN_LIMIT,
-            });
-        }
-        // Each thread has one, beside the factors of the last two.
-        let (copies, what) =
-            (self.runtime.threads() + 3, || format!("the Hessian of {parameters} coefficients"));
-        Ok(check_room(
-            copies as f64 * (parameters as f64).powi(2),
-            what,
-            "add a penalty, or use fewer terms, levels or threads",
-        )?)
     }
 
     pub(crate) fn information(
@@ -450,7 +225,7 @@ impl<'a> Likelihood<'a> {
     /// Why a pass was not finite. A NaN or an infinity in the design always reaches the gradient,
     /// so the search for one costs nothing until it is there.
     pub(crate) fn explain_non_finite(&self) -> Error {
-        match self.data.design.first_non_finite().filter(|_| self.data.elsewhere.is_none()) {
+        match self.data.design.first_non_finite().filter(|_| self.elsewhere.is_none()) {
             Some((row, column, value)) => Error::NonFinite { row, column, value },
             None => Error::Overflow,
         }

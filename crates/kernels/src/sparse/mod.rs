@@ -1,12 +1,12 @@
 //! Compressed sparse rows or columns. Entries may be unsorted, and duplicates add up.
 
+mod copies;
+mod line;
+
 use std::borrow::Cow;
 use std::ops::Range;
 
-use crate::runtime::{Interrupted, Runtime};
-
-/// How many entries before they are read they are asked for.
-const FETCH_AHEAD: usize = 512;
+use line::{Position, add_product, each_entry, product, widen};
 
 /// Positions within the lines of a sparse matrix.
 #[derive(Clone)]
@@ -54,24 +54,6 @@ pub struct Sparse<'a> {
     distinct: bool,
 }
 
-trait Position: Copy {
-    fn index(self) -> usize;
-}
-
-impl Position for i32 {
-    #[inline(always)]
-    fn index(self) -> usize {
-        self as usize
-    }
-}
-
-impl Position for i64 {
-    #[inline(always)]
-    fn index(self) -> usize {
-        self as usize
-    }
-}
-
 /// Runs `$body` on the index and value slices, whatever their types.
 macro_rules! each_type {
     ($sparse:expr, $indices:ident, $values:ident => $body:expr) => {
@@ -83,6 +65,7 @@ macro_rules! each_type {
         }
     };
 }
+use each_type;
 
 /// The lines that hold some rows' entries, and the positions within them that are those rows'.
 struct Window {
@@ -150,68 +133,6 @@ impl<'a> Sparse<'a> {
 
     pub(crate) fn by_row(&self) -> bool {
         self.orientation == Orientation::Rows
-    }
-
-    /// The same rows with their columns renumbered from the commonest, and each new column's old
-    /// number. Columns without an entry in a row that `counts` become one more, last.
-    pub(crate) fn compacted(
-        &self,
-        counts: &(dyn Fn(usize) -> bool + Sync),
-        runtime: &Runtime,
-    ) -> Result<(Sparse<'_>, Vec<usize>), Interrupted> {
-        let step = self.rows.div_ceil(runtime.threads()).max(1);
-        let tally = |first: usize| {
-            let mut tally = vec![0u32; self.width];
-            each_type!(self, indices, _values => for row in (first..self.rows.min(first + step)).filter(|&row| counts(row)) {
-                indices[self.starts[row]..self.starts[row + 1]].iter().for_each(|index| tally[index.index()] = tally[index.index()].saturating_add(1));
-            });
-            tally
-        };
-        let tallies = runtime.map((0..self.rows).step_by(step), tally)?;
-        let mut by_rarity = vec![Vec::new(); 65];
-        for column in 0..self.width {
-            by_rarity[tallies
-                .iter()
-                .map(|tally| u64::from(tally[column]))
-                .sum::<u64>()
-                .leading_zeros() as usize]
-                .push(column);
-        }
-        let origins = by_rarity[..64].concat();
-        let mut places = vec![origins.len() as i32; self.width];
-        origins.iter().zip(0..).for_each(|(&origin, place)| places[origin] = place);
-        let mut renumbered = crate::memory::large_zeros(self.starts[self.rows]);
-        each_type!(self, indices, _values => runtime.map(renumbered.chunks_mut(1 << 19).zip(indices.chunks(1 << 19)).skip(self.starts[0] >> 19), |(new, old)| {
-            new.iter_mut().zip(old).for_each(|(new, old)| *new = *places.get(old.index()).unwrap_or(&0));
-        }))?;
-        let values = match &self.values {
-            Values::Single(values) => Values::Single(values[..].into()),
-            Values::Double(values) => Values::Double(values[..].into()),
-        };
-        let indices = Indices::Narrow(renumbered.into());
-        Ok((
-            Sparse {
-                width: origins.len() + 1,
-                starts: self.starts.clone(),
-                indices,
-                values,
-                canonical: false,
-                ..*self
-            },
-            origins,
-        ))
-    }
-
-    /// The same entries, each times its column's factor. It must be stored by row.
-    pub fn scaled(&self, factors: &[f64]) -> Sparse<'_> {
-        let indices = match &self.indices {
-            Indices::Narrow(indices) => Indices::Narrow(indices[..].into()),
-            Indices::Wide(indices) => Indices::Wide(indices[..].into()),
-        };
-        let values = each_type!(self, indices, values => {
-            indices.iter().zip(values.iter()).map(|(index, &value)| widen(value) * factors.get(index.index()).unwrap_or(&0.0)).collect()
-        });
-        Sparse { starts: self.starts.clone(), indices, values: Values::Double(values), ..*self }
     }
 
     /// The sum of one line's squares.
@@ -359,56 +280,6 @@ impl<'a> Sparse<'a> {
         }
         by_column
     }
-}
-
-/// Σ value · `element(index)`, in several sums so that the loads need not wait for one another.
-#[inline(always)]
-fn product<I: Position, V: Copy + Into<f64>>(
-    indices: &[I],
-    values: &[V],
-    element: impl Fn(usize) -> f64,
-) -> f64 {
-    let (mut sums, (indices, last_indices), (values, last_values)) =
-        ([0.0; 4], indices.as_chunks::<8>(), values.as_chunks::<8>());
-    for (indices, values) in indices.iter().zip(values) {
-        crate::simd::prefetch(indices.as_ptr().wrapping_add(FETCH_AHEAD));
-        crate::simd::prefetch(values.as_ptr().wrapping_add(FETCH_AHEAD));
-        let term = |at: usize| element(indices[at].index()) * values[at].into();
-        (0..4).for_each(|at| sums[at] += term(at) + term(at + 4));
-    }
-    last_indices
-        .iter()
-        .zip(last_values)
-        .for_each(|(index, &value)| sums[0] += element(index.index()) * value.into());
-    (sums[0] + sums[1]) + (sums[2] + sums[3])
-}
-
-/// Visits the entries of a line, in a loop that is unrolled because its own upkeep is most of the work.
-#[inline(always)]
-fn each_entry<I: Position, V: Copy + Into<f64>>(
-    indices: &[I],
-    values: &[V],
-    mut visit: impl FnMut(usize, f64),
-) {
-    let ((indices, last_indices), (values, last_values)) =
-        (indices.as_chunks::<8>(), values.as_chunks::<8>());
-    for (indices, values) in indices.iter().zip(values) {
-        (0..8).for_each(|at| visit(indices[at].index(), values[at].into()));
-    }
-    last_indices
-        .iter()
-        .zip(last_values)
-        .for_each(|(index, &value)| visit(index.index(), value.into()));
-}
-
-#[inline(always)]
-fn add_product(total: &mut f64, factor: f64, value: f64) {
-    *total += factor * value;
-}
-
-#[inline(always)]
-fn widen(value: impl Into<f64>) -> f64 {
-    value.into()
 }
 
 /// Checks that positions lie below `limit`, and tells whether each line's strictly increase.

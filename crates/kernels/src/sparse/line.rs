@@ -1,0 +1,72 @@
+//! The loops over the entries of one line.
+
+/// How many entries before they are read they are asked for.
+const FETCH_AHEAD: usize = 512;
+
+pub(super) trait Position: Copy {
+    fn index(self) -> usize;
+}
+
+impl Position for i32 {
+    #[inline(always)]
+    fn index(self) -> usize {
+        self as usize
+    }
+}
+
+impl Position for i64 {
+    #[inline(always)]
+    fn index(self) -> usize {
+        self as usize
+    }
+}
+
+/// Σ value · `element(index)`, in several sums so that the loads need not wait for one another.
+#[inline(always)]
+pub(super) fn product<I: Position, V: Copy + Into<f64>>(
+    indices: &[I],
+    values: &[V],
+    element: impl Fn(usize) -> f64,
+) -> f64 {
+    let (mut sums, (indices, last_indices), (values, last_values)) =
+        ([0.0; 4], indices.as_chunks::<8>(), values.as_chunks::<8>());
+    for (indices, values) in indices.iter().zip(values) {
+        crate::simd::prefetch(indices.as_ptr().wrapping_add(FETCH_AHEAD));
+        crate::simd::prefetch(values.as_ptr().wrapping_add(FETCH_AHEAD));
+        let term = |at: usize| element(indices[at].index()) * values[at].into();
+        (0..4).for_each(|at| sums[at] += term(at) + term(at + 4));
+    }
+    last_indices
+        .iter()
+        .zip(last_values)
+        .for_each(|(index, &value)| sums[0] += element(index.index()) * value.into());
+    (sums[0] + sums[1]) + (sums[2] + sums[3])
+}
+
+/// Visits the entries of a line, in a loop that is unrolled because its own upkeep is most of the work.
+#[inline(always)]
+pub(super) fn each_entry<I: Position, V: Copy + Into<f64>>(
+    indices: &[I],
+    values: &[V],
+    mut visit: impl FnMut(usize, f64),
+) {
+    let ((indices, last_indices), (values, last_values)) =
+        (indices.as_chunks::<8>(), values.as_chunks::<8>());
+    for (indices, values) in indices.iter().zip(values) {
+        (0..8).for_each(|at| visit(indices[at].index(), values[at].into()));
+    }
+    last_indices
+        .iter()
+        .zip(last_values)
+        .for_each(|(index, &value)| visit(index.index(), value.into()));
+}
+
+#[inline(always)]
+pub(super) fn add_product(total: &mut f64, factor: f64, value: f64) {
+    *total += factor * value;
+}
+
+#[inline(always)]
+pub(super) fn widen(value: impl Into<f64>) -> f64 {
+    value.into()
+}

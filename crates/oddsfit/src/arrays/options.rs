@@ -1,0 +1,51 @@
+//! The options of a problem.
+
+use oddsfit_kernels::Runtime;
+
+/// Everything about a problem but its data and the strength of its penalty.
+#[derive(Clone)]
+pub struct Options<'a> {
+    /// The lasso's share of the penalty.
+    pub l1_ratio: f64,
+    /// Whether the penalty acts on standardized columns.
+    pub standardize: bool,
+    /// Whether there is an intercept.
+    pub intercept: bool,
+    /// Each row's frequency.
+    pub weights: Option<&'a [f64]>,
+    /// What is added to each row's score.
+    pub offset: Option<&'a [f64]>,
+    /// Each column's multiplier of the penalty.
+    pub penalty_factors: Option<&'a [f64]>,
+    /// Each column's least coefficient, at most 0.
+    pub lower: Option<&'a [f64]>,
+    /// Each column's greatest coefficient, at least 0.
+    pub upper: Option<&'a [f64]>,
+    /// The share of each target that is spread over all classes.
+    pub label_smoothing: f64,
+    /// The relative gap in the objective is at most its square.
+    pub tol: f64,
+    /// The most Newton steps, each with the cheaper steps that reuse its curvature.
+    pub max_iter: usize,
+    /// The threads and the watcher.
+    pub runtime: Runtime,
+}
+
+impl Default for Options<'_> {
+    fn default() -> Self {
+        Self {
+            l1_ratio: 0.0,
+            standardize: false,
+            intercept: true,
+            weights: None,
+            offset: None,
+            penalty_factors: None,
+            lower: None,
+            upper: None,
+            label_smoothing: 0.0,
+            tol: 1e-4,
+            max_iter: 100,
+            runtime: Runtime::default(),
+        }
+    }
+}

@@ -1,0 +1,209 @@
+//! Which options go together.
+
+use std::collections::BTreeMap;
+
+use oddsfit_core::{Link, Solver};
+
+use super::Spec;
+use crate::error::{Error, Result, refuse};
+use crate::options::{Ci, Correction, Covariance, Family, Method, Penalty, Validate, word};
+
+impl Spec {
+    /// Refuses options that are out of range, or that would be ignored.
+    pub(crate) fn check(&self) -> Result<()> {
+        use Family::{Binary, Conditional, Multilabel, Multinomial, OneVsRest, Ordinal};
+        let (family, method, logit) =
+            (self.chosen_family(), self.chosen_method(), self.chosen_link() == Link::Logit);
+        let lasso = self.l1_ratio.is_some_and(|ratio| ratio > 0.0)
+            || self.lower.is_some()
+            || self.upper.is_some();
+        let belongs: [(bool, &str, &[Family]); 13] = [
+            (self.positive.is_some(), "`--positive`", &[Binary, Multilabel, Conditional]),
+            (
+                self.baseline.is_some() || self.label_smoothing.is_some(),
+                "`--baseline` or `--label-smoothing`",
+                &[Multinomial],
+            ),
+            (
+                self.levels.is_some() || self.proportional_odds_test == Some(true),
+                "`--levels` or `--proportional-odds-test`",
+                &[Ordinal],
+            ),
+            (
+                self.strata.is_some() || self.alternative.is_some(),
+                "`--strata` or `--alternative`",
+                &[Conditional],
+            ),
+            (self.iia_test.is_some(), "`--iia-test`", &[Conditional]),
+            (!logit, "a link other than the logit", &[Binary, OneVsRest, Multilabel, Ordinal]),
+            (
+                self.offset.is_some(),
+                "`--offset`",
+                &[Binary, OneVsRest, Multilabel, Ordinal, Conditional],
+            ),
+            (
+                method == Method::Firth || self.correction == Some(Correction::Flic),
+                "Firth's fit",
+                &[Binary, Multinomial, OneVsRest, Multilabel],
+            ),
+            (method == Method::Cauchy, "`--method cauchy`", &[Binary, OneVsRest, Multilabel]),
+            (method == Method::Exact, "`--method exact`", &[Binary]),
+            (self.correction == Some(Correction::Flac), "`--correction flac`", &[Binary]),
+            (self.prevalence.is_some(), "`--prevalence`", &[Binary]),
+            (lasso, "a lasso or a bound", &[Binary, Multinomial, OneVsRest, Multilabel]),
+        ];
+        if let Some((_, option, families)) =
+            belongs.iter().find(|(given, _, families)| *given && !families.contains(&family))
+        {
+            let families: Vec<String> =
+                families.iter().map(|family| format!("`--family {}`", word(family))).collect();
+            return Err(Error::Usage(format!(
+                "{option} is not for the {} family; it goes with {}",
+                word(family),
+                families.join(" or ")
+            )));
+        }
+        let (shrunk, cv, robust) = (
+            self.is_shrunk(),
+            self.penalty == Some(Penalty::Cv),
+            self.chosen_covariance() != Covariance::Model,
+        );
+        let by_likelihood = self.ci == Some(Ci::Profile)
+            || self.lr_tests == Some(true)
+            || self.proportional_odds_test == Some(true)
+            || self.iia_test.is_some();
+        let outside = |value: Option<f64>, low: f64, high: f64| {
+            value.is_some_and(|value| !(low..=high).contains(&value))
+        };
+        let any_outside = |values: &Option<BTreeMap<String, f64>>, low, high| {
+            values.iter().flat_map(BTreeMap::values).any(|&value| outside(Some(value), low, high))
+        };
+        refuse(
+            family == Conditional && self.strata.is_none(),
+            "the conditional family needs `--strata`, the column that names each row's set",
+        )?;
+        refuse(
+            self.iia_test.is_some() && self.alternative.is_none(),
+            "`--iia-test` needs `--alternative`, the column that names each row's alternative",
+        )?;
+        refuse(
+            matches!(self.penalty, Some(Penalty::Value(value)) if outside(Some(value), 0.0, f64::MAX)),
+            "`--penalty` must be `cv`, or a finite number that is not negative",
+        )?;
+        refuse(
+            self.penalties.as_ref().is_some_and(|all| {
+                all.is_empty()
+                    || all.iter().any(|&value| outside(Some(value), f64::MIN_POSITIVE, f64::MAX))
+            }),
+            "`--penalties` must be positive numbers",
+        )?;
+        refuse(
+            outside(self.l1_ratio, 0.0, 1.0),
+            "`--l1-ratio` must be between 0 (ridge) and 1 (lasso)",
+        )?;
+        refuse(
+            outside(self.label_smoothing, 0.0, 1.0 - f64::EPSILON),
+            "`--label-smoothing` must be at least 0 and below 1",
+        )?;
+        refuse(
+            outside(self.prevalence, f64::MIN_POSITIVE, 1.0 - f64::EPSILON),
+            "`--prevalence` must be a share strictly between 0 and 1",
+        )?;
+        refuse(
+            any_outside(&self.penalty_factors, 0.0, f64::MAX),
+            "`--penalty-factors` must be finite and not negative",
+        )?;
+        refuse(
+            any_outside(&self.lower, f64::MIN, 0.0) || any_outside(&self.upper, 0.0, f64::MAX),
+            "bounds must be finite and allow zero: `--lower` at most 0, `--upper` at least 0",
+        )?;
+        refuse(
+            self.threads == Some(0) || self.cv_folds.is_some_and(|folds| folds < 2),
+            "`--threads` must be at least 1, and `--cv-folds` at least 2",
+        )?;
+        refuse(
+            self.penalty.is_none()
+                && (self.l1_ratio.is_some_and(|ratio| ratio > 0.0)
+                    || self.penalty_factors.is_some()),
+            "`--l1-ratio` and `--penalty-factors` shape a penalty; give `--penalty` too",
+        )?;
+        refuse(
+            !cv && (self.penalties.is_some() || self.cv_rule.is_some()),
+            "`--penalties` and `--cv-rule` go with `--penalty cv`",
+        )?;
+        refuse(
+            !cv && self.cv_folds.is_some() && self.validate != Some(Validate::Cv),
+            "`--cv-folds` goes with `--penalty cv` or `--validate cv`",
+        )?;
+        refuse(
+            self.resamples.is_some_and(|count| {
+                !(1..=1_000_000).contains(&count) || self.validate != Some(Validate::Bootstrap)
+            }),
+            "`--resamples` is the number of samples for `--validate bootstrap`, from 1 to 1,000,000",
+        )?;
+        self.rule().check(family)?;
+        refuse(
+            shrunk && !matches!(method, Method::Auto | Method::Mle),
+            "a penalty is a method of its own; drop `--method` or `--penalty`",
+        )?;
+        refuse(
+            shrunk && (by_likelihood || self.ci.is_some() || self.covariance.is_some()),
+            "a penalized fit has no errors, intervals or tests; drop those options or `--penalty`",
+        )?;
+        refuse(
+            shrunk && self.baseline.is_some(),
+            "a penalized multinomial fit treats all classes alike; drop `--baseline`",
+        )?;
+        refuse(
+            !shrunk && self.solver == Some(Solver::Cd),
+            "`--solver cd` is for penalized fits; give `--penalty`, or leave the solver to its default",
+        )?;
+        refuse(
+            self.settings().solver.is_first_order()
+                && (lasso || cv || by_likelihood || !matches!(method, Method::Auto | Method::Mle)),
+            "`--solver gd` and `--solver sgd` are for maximum likelihood or one ridge, with Wald intervals; leave the solver to its default",
+        )?;
+        refuse(
+            self.weights.is_some() && self.sampling_weights.is_some(),
+            "give `--weights` (frequencies) or `--sampling-weights`, not both",
+        )?;
+        refuse(
+            self.covariance == Some(Covariance::Cluster) && self.cluster.is_none(),
+            "clustered errors need `--cluster`, the column that names each row's cluster",
+        )?;
+        refuse(
+            self.cluster.is_some()
+                && self.covariance.is_some_and(|kind| kind != Covariance::Cluster),
+            "`--cluster` gives clustered errors; drop `--covariance`",
+        )?;
+        refuse(
+            self.sampling_weights.is_some() && self.covariance == Some(Covariance::Model),
+            "`--sampling-weights` need robust errors; drop `--covariance`",
+        )?;
+        refuse(
+            robust && by_likelihood,
+            "profile intervals and likelihood tests assume the model's own variance, which robust or clustered errors do not; use Wald intervals, and joint contrasts for tests",
+        )?;
+        refuse(
+            matches!(method, Method::Exact | Method::Cauchy) && (robust || by_likelihood),
+            "`--method exact` and `--method cauchy` have their own intervals; drop the options for errors, intervals and tests",
+        )?;
+        refuse(
+            !logit
+                && (method == Method::Exact
+                    || self.prevalence.is_some()
+                    || self.per.is_some()
+                    || self.correction == Some(Correction::Flac)),
+            "`--method exact`, `--prevalence`, `--per` and `--correction flac` need the logit link",
+        )?;
+        refuse(
+            self.term.is_some() && method != Method::Exact,
+            "`--term` goes with `--method exact`",
+        )?;
+        refuse(
+            self.correction.is_some()
+                && (shrunk || !matches!(method, Method::Auto | Method::Firth)),
+            "`--correction` is for Firth's fit",
+        )
+    }
+}
