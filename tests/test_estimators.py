@@ -252,3 +252,9 @@ def test_a_wide_sparse_ridge_is_within_the_gap_that_it_reports(C, intercept):
     best = objective(Oracle(C=C, fit_intercept=intercept, solver="newton-cg", tol=1e-13))
     assert objective(own) / best - 1 <= own.convergence_["gap"] + 1e-14 <= 1.01e-8
     assert own.convergence_["solver"] == "dual"
+
+
+def test_a_prediction_refuses_an_offset_that_is_not_a_number():
+    model = oddsfit.LogisticRegression().fit([[0.0], [1.0]], [0, 1])
+    with pytest.raises(oddsfit.OddsfitError, match=r"offset.*NaN"):
+        model.predict([[0.0], [1.0]], offset=[0, np.nan])

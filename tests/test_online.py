@@ -208,3 +208,12 @@ def test_a_code_is_one_level_with_or_without_a_point(tmp_path):
     (tmp_path / "new.csv").write_text("shop\n7\n7.0\n")
     whole, pointed = model.predict(tmp_path / "new.csv")
     assert whole == pointed > 0.7
+
+
+def test_a_frame_with_gaps_learns_as_its_file_does(tmp_path):
+    frame = study(0, 3000)
+    frame.loc[500:530, "a"], frame.loc[1020:1030, "g"], frame.loc[7:9, "y"] = np.nan, None, np.nan
+    frame.to_csv(file := tmp_path / "rows.csv", index=False)
+    own, read = (oddsfit.learn(data, "y ~ a * g + b", threads=1) for data in (frame, file))
+    assert own.to_dict() == read.to_dict()
+    assert_allclose(own.predict(frame), read.predict(frame), rtol=1e-12)

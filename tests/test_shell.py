@@ -55,6 +55,21 @@ def test_predict_keeps_a_row_with_a_gap_in_its_place(credit):
     assert_allclose(result.probability, oddsfit.load(credit[0]).predict(frame), rtol=1e-12)
 
 
+def test_a_kept_column_survives_a_prediction_of_its_name(credit):
+    text = pd.read_csv(CREDIT).head(3).assign(label="mine").to_csv(index=False)
+    words = ("predict", credit[0], "-", "--keep", "label")
+    columns = json.loads(shell(*words, "--json", input=text).stdout)
+    assert columns["label"] == ["mine"] * 3
+    assert list(columns) == ["label", "probability", "predicted_label"]
+    assert shell(*words, input=text).stdout.startswith(",".join(columns))
+
+
+def test_a_scorecards_report_can_go_to_standard_output(tmp_path):
+    done = shell("scorecard", CREDIT, "Status ~ Age + Job", "--report", "-", cwd=tmp_path)
+    assert "</html>" in done.stdout
+    assert not list(tmp_path.iterdir())
+
+
 @pytest.mark.parametrize(
     ("words", "call"),
     [

@@ -44,7 +44,7 @@ class LogisticRegressionCV(LinearClassifier):
     """`LogisticRegression` with C and l1_ratio chosen by cross-validation, as in scikit-learn.
 
     The folds run side by side on the one matrix. With `scoring` of "accuracy" (the default) or
-    "neg_log_loss", not even the test rows are copied.
+    "neg_log_loss" and no smoothing, Python does not even copy the test rows.
     """
 
     __module__ = "oddsfit"
@@ -136,7 +136,10 @@ class LogisticRegressionCV(LinearClassifier):
         if scoring in ("accuracy", "neg_log_loss") and not self.label_smoothing:
             return [model[scoring] for model in models]
         if "offset" in inputs.vectors:
-            raise ValueError("with an offset, scoring must be 'accuracy' or 'neg_log_loss'")
+            raise ValueError(
+                "with an offset, scoring must be 'accuracy' or 'neg_log_loss' and "
+                "label_smoothing must be 0"
+            )
         rows = len(inputs.y)
         own = {
             name: np.asarray(value)[test] if np.shape(value)[:1] == (rows,) else value

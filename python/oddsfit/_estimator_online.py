@@ -19,6 +19,8 @@ class FTRLClassifier(LinearClassifier):
     is the mean loss of the rows as they were predicted just before they were learned.
     """
 
+    __module__ = "oddsfit"
+
     def __init__(
         self, *, alpha: float = 0.1, beta: float = 1.0, l1: float = 1.0, l2: float = 1.0
     ) -> None:

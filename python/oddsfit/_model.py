@@ -75,8 +75,8 @@ class Model:
     def __getstate__(self) -> bytes:
         return self._native.to_bytes()
 
-    def __setstate__(self, state: bytes | str) -> None:
-        self._native = _native.Model.from_bytes(state.encode() if isinstance(state, str) else state)
+    def __setstate__(self, state: bytes) -> None:
+        self._native = _native.Model.from_bytes(state)
 
 
 class Documented(Model):
@@ -100,6 +100,6 @@ class Documented(Model):
 
 
 def load(path: str | PathLike[str]) -> Any:
-    """Read a model file of any kind, from `save` or from the shell."""
+    """Read a `Fit`, `Scorecard`, `Recalibration` or `Online` model, whichever the file holds."""
     native = _native.Model.load(path)
     return Model._kinds.get(native.kind(), Model)(native)

@@ -110,6 +110,7 @@ def learn(
     resume: Model | None,
     checkpoint: _Path | None,
     news: Callable[[str], object] | None,
+    threads: int | None,
 ) -> Model: ...
 def learn_matrix(
     x: object, y: _Floats, weights: _Floats | None, settings: str, state: _Floats

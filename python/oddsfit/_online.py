@@ -19,6 +19,7 @@ def learn(
     checkpoint: str | PathLike[str] | None = None,
     resume: Online | str | PathLike[str] | None = None,
     progress: Callable[[str], object] | None = None,
+    threads: int | None = None,
     **options: Any,
 ) -> Online:
     """Run FTRL-Proximal once over a Vowpal Wabbit or libsvm file, or a table with a formula.
@@ -33,4 +34,4 @@ def learn(
         None if resume is None else (resume if isinstance(resume, Model) else load(resume))._native
     )
     table = _frames.table(data, reading)
-    return Online(_native.learn(table, settings, earlier, checkpoint, progress))
+    return Online(_native.learn(table, settings, earlier, checkpoint, progress, threads))

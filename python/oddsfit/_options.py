@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 READING = ("encoding", "delimiter", "decimal", "skip", "missing", "similar_labels", "sheet")
-_COLUMNS = {"weights", "sampling_weights", "offset", "strata", "cluster", "folds"}
+_COLUMNS = {"weights", "sampling_weights", "offset", "strata", "cluster", "folds", "alternative"}
 _LABELS = {"positive", "baseline", "iia_test"}
 
 

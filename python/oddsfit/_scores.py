@@ -17,14 +17,19 @@ def _columns(stem: str, values: Any) -> dict[str, Any]:
     return {f"{stem}{at + 1}": column for at, column in enumerate(np.asarray(values).T)}
 
 
+def _is_binary_proba(scores: Any) -> bool:
+    """Whether these are the two columns of a binary `predict_proba`, and so only one score."""
+    if np.shape(scores)[1:] != (2,):
+        return False
+    scores = np.asarray(scores)
+    return bool(np.allclose(scores.sum(axis=1), 1, atol=1e-4) and (scores >= 0).all())
+
+
 def _as_formula(y: Any, scores: Any, options: dict[str, Any]) -> tuple[str, object, str]:
     """Return a formula, its table and the other options, from a formula or from arrays."""
     if not isinstance(y, str):
-        if np.ndim(y) == 1 and np.shape(scores)[1:] == (2,):
-            scores = np.asarray(scores)
-            sums_to_one = np.allclose(scores.sum(axis=1), 1, atol=1e-4) and (scores >= 0).all()
-            if sums_to_one and "positive" not in options:
-                scores, options["positive"] = scores[:, 1], np.unique(y)[-1]
+        if np.ndim(y) == 1 and "positive" not in options and _is_binary_proba(scores):
+            scores, options["positive"] = np.asarray(scores)[:, 1], np.unique(y)[-1]
         left, right = _columns("y", y), _columns("score", scores)
         weights = {
             name: options[name]
@@ -68,11 +73,7 @@ class Recalibration(Model, kind="recalibration"):
         names = self._native.needs()
         if isinstance(data, np.ndarray | list) or np.ndim(data) == 1:  # type: ignore[arg-type]
             columns = np.atleast_2d(np.asarray(data).T)
-            if (
-                len(columns) == 2
-                and len(names) == 1
-                and np.allclose(columns.sum(axis=0), 1, atol=1e-4)
-            ):
+            if len(names) == 1 and _is_binary_proba(columns.T):
                 columns = columns[1:]
             if len(columns) != len(names):
                 raise _native.OddsfitError(

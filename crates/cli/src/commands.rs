@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 
 use crate::arguments::{Applied, Command, TableFormat};
 use crate::options::Reading;
-use crate::output::{as_json, check_outputs, deliver, emit, show, show_model, write_json};
+use crate::output::{as_json, check_outputs, deliver, emit, hand_on, show, show_model, write_json};
 use crate::progress::Bar;
 
 /// Two groups of options as one.
@@ -81,16 +81,11 @@ pub(crate) fn run(command: Command) -> Result<()> {
                     data.display()
                 )));
             }
-            let spec = spec.formula(formula.as_deref().unwrap_or(Spec::LIBSVM_FORMULA));
             let runtime = &spec.runtime();
-            let (fit, table) = match formula {
-                Some(_) => spec.fit_file_on(&source, runtime)?,
-                None => spec.fit_libsvm_on(&source, runtime)?,
-            };
+            let (fit, table) = spec.fit_source(formula.as_deref(), &source, runtime)?;
             let page = report.as_ref().map(|_| fit.report(table.as_ref(), runtime));
             deliver(bar, output.as_ref(), format, &Saved::Fit(fit.into()))?;
-            page.transpose()?
-                .map_or(Ok(()), |page| emit(bar, report.as_ref(), |out| write!(out, "{page}")))
+            hand_on(bar, report.as_ref(), page)
         }
         Command::Learn { data, output, resume, settings, threads, format, reading } => {
             let (output, settings): (_, Learn) =
@@ -110,13 +105,14 @@ pub(crate) fn run(command: Command) -> Result<()> {
             let spec: CardSpec = translated(&card)?;
             let table = source(&data, &reading)?.read(&spec.needs()?, runtime)?;
             let card = spec.fit(&table, runtime)?;
-            report.iter().try_for_each(|path| card.report(Some(&table), runtime)?.save(path))?;
+            let page = report.as_ref().map(|_| card.report(Some(&table), runtime));
             deliver(
                 bar,
                 output.as_ref(),
                 TableFormat { csv, ..format.into() },
                 &Saved::Scorecard(card.into()),
-            )
+            )?;
+            hand_on(bar, report.as_ref(), page)
         }
         Command::Stability { applied, new } => {
             let saved = load(&applied.model)?;

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 
-use oddsfit::{Column, Error, Predictions, Result, Saved, Table};
+use oddsfit::{Column, Error, Predictions, Report, Result, Saved, Table};
 use serde::Serialize;
 use serde_json::json;
 
@@ -81,6 +81,15 @@ pub(crate) fn deliver(
     }
 }
 
+/// Writes any report. It comes after its model, which a failure here must not cost.
+pub(crate) fn hand_on(
+    bar: &Bar,
+    path: Option<&PathBuf>,
+    report: Option<Result<Report>>,
+) -> Result<()> {
+    report.transpose()?.map_or(Ok(()), |report| emit(bar, path, |out| write!(out, "{report}")))
+}
+
 /// One list for each column of the CSV form.
 pub(crate) fn as_json(
     predictions: &Predictions,
@@ -92,13 +101,14 @@ pub(crate) fn as_json(
     for name in keep {
         columns.insert(name.clone(), texts(table.column(name)?));
     }
-    columns.extend(predictions.columns().into_iter().map(|(name, values)| (name, json!(values))));
-    columns.insert("label".into(), (0..table.rows()).map(|row| predictions.label(row)).collect());
-    for (name, column) in &predictions.details {
-        columns.insert(
-            name.clone(),
-            if let Column::Numbers(values) = column { json!(values) } else { texts(column) },
-        );
+    for (name, column) in predictions.table_beside(keep) {
+        let values = match column {
+            Column::Numbers(values) => json!(values),
+            labels => (0..table.rows())
+                .map(|row| Some(labels.text(row)).filter(|text| !text.is_empty()))
+                .collect(),
+        };
+        columns.insert(name, values);
     }
     Ok(columns.into())
 }

@@ -5,7 +5,7 @@ mod encoding;
 mod error;
 mod formula;
 mod frame;
-pub mod limits;
+mod limits;
 mod names;
 mod number;
 mod read;

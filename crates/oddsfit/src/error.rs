@@ -73,6 +73,7 @@ impl From<Error> for std::io::Error {
 
 impl Error {
     /// A failure to read or write `path`, or the error of this crate that travelled in it.
+    #[doc(hidden)]
     pub fn io(path: impl Into<PathBuf>, source: std::io::Error) -> Self {
         source.downcast().unwrap_or_else(|source| Self::Io { path: path.into(), source })
     }

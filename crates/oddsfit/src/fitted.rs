@@ -40,7 +40,7 @@ impl Fit {
     }
 
     /// Whether it was fitted to a libsvm file, and so predicts from one.
-    pub fn takes_libsvm(&self) -> bool {
+    pub(crate) fn takes_libsvm(&self) -> bool {
         self.encoding.takes_features()
     }
 

@@ -24,6 +24,7 @@ mod annotate;
 pub mod arrays;
 mod choice;
 mod contrast;
+mod cross_validation;
 mod diagnosis;
 mod diagnostics;
 mod effects;
@@ -64,6 +65,7 @@ mod statistics;
 mod strata;
 mod summary;
 mod survey;
+mod tabulation;
 mod term_tests;
 mod threshold;
 mod unpenalized;
@@ -80,6 +82,7 @@ pub use evaluation::{
 };
 pub use export::{Dialect, Export, Query};
 pub use failure::{FailureEstimate, FailureStatus, FailureStudy, Input};
+#[doc(hidden)]
 pub use files::{check_output, write_atomically};
 pub use fitted::Fit;
 pub use model::Model;

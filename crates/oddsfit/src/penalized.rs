@@ -65,7 +65,8 @@ fn folds(spec: &Spec, prepared: &Prepared) -> Result<(Vec<u32>, usize)> {
             let class_of = |row: usize| {
                 grouping.is_none().then(|| problem.observed.class_of(row, &classes)).flatten()
             };
-            let fold_of = crate::shrinkage::deal(count, class_of, wanted, spec.seed.unwrap_or(0));
+            let fold_of =
+                crate::cross_validation::deal(count, class_of, wanted, spec.seed.unwrap_or(0));
             (groups.iter().map(|&group| fold_of[group as usize]).collect(), wanted)
         }
     };

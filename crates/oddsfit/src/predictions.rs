@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::io::Write;
 
-use oddsfit_data::{Column, Table};
+use oddsfit_data::{Column, Labels, Table};
 use oddsfit_kernels::Runtime;
 
 use crate::error::Error;
@@ -113,10 +113,22 @@ impl Predictions {
             .collect()
     }
 
-    /// What one of their columns is called beside others whose names are `taken`.
-    pub fn name_beside(name: &str, taken: &[String]) -> String {
-        let clash = taken.iter().any(|other| other == name);
-        if clash { format!("predicted_{name}") } else { name.into() }
+    /// The names of the numbers, the label and the details, each set apart from any that is `taken`.
+    fn names_beside(&self, taken: &[String]) -> Vec<String> {
+        let numbers = self.columns().into_iter().map(|column| column.0);
+        let details = self.details.iter().map(|detail| detail.0.clone());
+        let apart =
+            |name: String| if taken.contains(&name) { format!("predicted_{name}") } else { name };
+        numbers.chain(["label".into()]).chain(details).map(apart).collect()
+    }
+
+    /// Every column that [`Self::write_csv`] adds to those whose names are `taken`.
+    pub fn table_beside(&self, taken: &[String]) -> Vec<(String, Column<'_>)> {
+        let numbers = self.columns().into_iter().map(|column| Column::Numbers(column.1.into()));
+        let labels = Labels::from_texts((0..self.rows()).map(|row| self.label(row)));
+        let details = self.details.iter().map(|detail| detail.1.clone());
+        let columns = numbers.chain([Column::Labels(labels)]).chain(details);
+        self.names_beside(taken).into_iter().zip(columns).collect()
     }
 
     /// Writes them as CSV, after the columns of their `table` that are named in `keep`.
@@ -135,13 +147,8 @@ impl Predictions {
             .map_err(Error::from)?;
         let columns = self.columns();
         if header {
-            let (mut sheet, label) = (Sheet::new(), "label".to_owned());
-            let own = columns
-                .iter()
-                .map(|column| &column.0)
-                .chain([&label])
-                .chain(self.details.iter().map(|detail| &detail.0));
-            sheet.line(keep.iter().cloned().chain(own.map(|name| Self::name_beside(name, keep))));
+            let mut sheet = Sheet::new();
+            sheet.line(keep.iter().cloned().chain(self.names_beside(keep)));
             out.write_all(&sheet.finish())?;
         }
         Sheet::write_rows(out, self.rows(), runtime, |sheet, row| {

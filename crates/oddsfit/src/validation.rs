@@ -5,13 +5,13 @@
 use oddsfit_data::Table;
 use oddsfit_kernels::Runtime;
 
+use crate::cross_validation::deal;
 use crate::error::{Error, Result};
 use crate::evaluation::{Evaluation, Judge, Judged, Rows, Validated, Validation};
 use crate::fitted::Fit;
 use crate::options::Validate;
 use crate::prepare::Prepared;
 use crate::selection::given_weights;
-use crate::shrinkage::deal;
 use crate::spec::Spec;
 
 /// No formula can name this column by accident.

@@ -39,6 +39,15 @@ fn an_empty_cell_switches_to_firth_which_adds_a_half_to_each_cell() {
 }
 
 #[test]
+fn a_libsvm_file_of_two_groups_gives_their_shares() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, "1 1:1\n1 1:1\n0 1:1\n1\n0\n0\n0\n").unwrap();
+    let fit = Spec::default().fit_libsvm(&Source::new(file.path())).unwrap();
+    let slope = fit.summary().terms[1].estimate.unwrap();
+    assert!((slope - 6f64.ln()).abs() < 1e-9);
+}
+
+#[test]
 fn a_watcher_can_stop_a_fit() {
     let spec = Spec::new("ill ~ group").watcher(std::sync::Arc::new(|_| false));
     assert!(matches!(spec.fit(&two_by_two([1.0; 4])), Err(Error::Interrupted)));

@@ -183,7 +183,7 @@ impl Problem {
         let test_weights = slice(&test_weights)?;
         let paths = self.run(py, |problem| {
             problem.validate(&splits, test_weights, |weight| {
-                cs.iter().map(|c| (c * weight).recip()).collect()
+                cs.iter().map(|&c| arrays::penalty_of(c, weight)).collect()
             })
         })?;
         let judged = |judged: arrays::Judged| {

@@ -52,8 +52,8 @@ pub(crate) fn options<T: serde::de::DeserializeOwned>(json: &str) -> PyResult<T>
             .split(" at line ")
             .next()
             .unwrap_or_default()
-            .replace("field", "option")
-            .replace("variant", "value");
+            .replacen("unknown field", "unknown option", 1)
+            .replacen("unknown variant", "unknown value", 1);
         if message.starts_with("unknown option") {
             PyTypeError::new_err(message)
         } else {

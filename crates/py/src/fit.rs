@@ -38,10 +38,7 @@ pub(crate) fn fit(
     };
     detached(data.py(), |watcher| {
         let runtime = &Runtime::new(Some(threads), Some(watcher));
-        let (fit, table) = match formula {
-            Some(_) => spec.fit_file_on(&source, runtime)?,
-            None => spec.fit_libsvm_on(&source, runtime)?,
-        };
+        let (fit, table) = spec.fit_source(formula, &source, runtime)?;
         finish(fit, table.as_ref(), runtime)
     })
 }

@@ -9,6 +9,7 @@ use pyo3::prelude::*;
 
 use crate::call::{OddsfitError, detached, raised};
 
+/// A derived enum would build an error message for each kind that does not match, which outlasts a small prediction.
 pub(crate) enum Either<A, B> {
     First(A),
     Second(B),

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use numpy::{IntoPyArray, PyArray1};
-use oddsfit::{Column, Fit, Judge, Labels, Needs, Runtime, Saved, Table};
+use oddsfit::{Column, Fit, Judge, Needs, Runtime, Saved, Table};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
@@ -151,21 +151,7 @@ impl Model {
         data: &Bound<'py, PyAny>,
         taken: Vec<String>,
     ) -> PyResult<Vec<(String, Bound<'py, PyAny>)>> {
-        let found = self.predictions(data, false)?;
-        let labels =
-            Column::Labels(Labels::from_texts((0..found.rows()).map(|row| found.label(row))));
-        let chances = found
-            .columns()
-            .into_iter()
-            .map(|(name, values)| (name, Column::Numbers(values.into())));
-        translated(
-            data.py(),
-            chances
-                .chain([("label".into(), labels)])
-                .chain(found.details.iter().cloned())
-                .map(|(name, column)| (oddsfit::Predictions::name_beside(&name, &taken), column))
-                .collect(),
-        )
+        translated(data.py(), self.predictions(data, false)?.table_beside(&taken))
     }
 
     /// Whether a row's prediction depends on other rows.

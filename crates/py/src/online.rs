@@ -18,6 +18,7 @@ pub(crate) fn learn(
     resume: Option<&Model>,
     checkpoint: Option<PathBuf>,
     news: Option<Py<PyAny>>,
+    threads: Option<usize>,
 ) -> PyResult<Model> {
     let settings: Learn = options(settings)?;
     let mut model = resume
@@ -35,13 +36,18 @@ pub(crate) fn learn(
     };
     match source(data)? {
         Some(source) => detached(data.py(), |watcher| {
-            model.learn(&source, checkpoint.as_deref(), &tell, &Runtime::new(None, Some(watcher)))
+            model.learn(
+                &source,
+                checkpoint.as_deref(),
+                &tell,
+                &Runtime::new(threads, Some(watcher)),
+            )
         }),
         None => with_table(
             data,
             &model.learning_needs().map_err(raised)?,
             read,
-            None,
+            threads,
             |table, runtime| {
                 model.learn_table(table, runtime)?;
                 checkpoint.map_or(Ok(()), |path| model.save(path))

@@ -2,8 +2,6 @@
 
 mod network;
 
-pub use network::EXACT_STEP_LIMIT;
-
 use crate::error::{Error, Result};
 use crate::likelihood::Likelihood;
 

@@ -12,7 +12,7 @@ use crate::likelihood::Likelihood;
 use crate::special::log_choose;
 
 /// The most steps that the enumeration takes: about a second's work.
-pub const EXACT_STEP_LIMIT: usize = 40_000_000;
+const EXACT_STEP_LIMIT: usize = 40_000_000;
 /// What trying an arc costs, in steps, beside one step for each value that it carries.
 const ARC_STEPS: usize = 10;
 

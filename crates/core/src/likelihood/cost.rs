@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::information::pair;
 
 /// The most coefficients for which a Hessian is formed: 3.2 GB a copy.
-pub const HESSIAN_LIMIT: usize = 20_000;
+const HESSIAN_LIMIT: usize = 20_000;
 /// Matrix products need this many rows at once to run near their best speed.
 const TILE_ROWS: usize = 256;
 

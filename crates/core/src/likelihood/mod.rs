@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use oddsfit_kernels::Runtime;
 
-pub use cost::{HESSIAN_LIMIT, check_parameters};
+pub use cost::check_parameters;
 
 use crate::dataset::Dataset;
 use crate::elsewhere::{Elsewhere, Found, Pass, Request};

@@ -3,7 +3,7 @@
 use oddsfit_core::Multinomial;
 use oddsfit_kernels::{Dense, Design, Layout, Runtime, Scratch, Sparse, logistic_in_place};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, check_each};
 
 /// A matrix of features, one row an observation. Nothing is copied.
 pub struct Matrix<'a>(pub(super) Design<'a>);
@@ -76,9 +76,8 @@ impl<'a> Matrix<'a> {
                 "the coefficients, the offset or the results do not fit a matrix of {rows} rows and {width} columns"
             )));
         }
-        let mut parameters = intercepts.to_vec();
-        parameters
-            .extend((0..width * scores).map(|at| coefficients[at % scores * width + at / scores]));
+        check_each("the offset", offset, rows, "finite", f64::is_finite)?;
+        let parameters = by_column(intercepts.to_vec(), coefficients);
         let step = self.0.block_rows().max(if scores > 1 { 128 } else { 1 });
         let share = step * ((1 << 20) / (step * self.0.head())).max(1);
         let finite =
@@ -130,6 +129,13 @@ impl<'a> Matrix<'a> {
             None => Ok(()),
         }
     }
+}
+
+/// The scores' `constants`, and then each column's coefficients side by side, as the solvers hold them.
+pub(super) fn by_column(mut constants: Vec<f64>, coefficients: &[f64]) -> Vec<f64> {
+    let (scores, width) = (constants.len(), coefficients.len() / constants.len());
+    constants.extend((0..width * scores).map(|at| coefficients[at % scores * width + at / scores]));
+    constants
 }
 
 pub(super) fn non_finite(row: usize, column: usize, value: f64) -> Error {

@@ -63,6 +63,11 @@ pub struct Problem<'a> {
     names: Option<(Vec<String>, Vec<String>)>,
 }
 
+/// The λ that scikit-learn's `C` stands for, on rows of this total weight.
+pub fn penalty_of(c: f64, total_weight: f64) -> f64 {
+    (c * total_weight).recip()
+}
+
 /// Restates an error with the matrix's own numbering of columns.
 fn in_matrix_terms(error: Error) -> Error {
     match error {
@@ -164,7 +169,7 @@ impl<'a> Problem<'a> {
 
     /// The λ that scikit-learn's `C` stands for.
     pub fn penalty_of(&self, c: f64) -> f64 {
-        (c * self.total_weight()).recip()
+        penalty_of(c, self.total_weight())
     }
 
     fn total_weight(&self) -> f64 {
@@ -224,14 +229,7 @@ impl<'a> Problem<'a> {
             f64::from(self.options.intercept) * intercepts[score]
                 + oddsfit_kernels::dot(self.design.centres(), &coefficients[score * width..])
         };
-        usable.then(|| {
-            (0..scores)
-                .map(constant)
-                .chain(
-                    (0..width * scores).map(|at| coefficients[at % scores * width + at / scores]),
-                )
-                .collect()
-        })
+        usable.then(|| matrix::by_column((0..scores).map(constant).collect(), coefficients))
     }
 
     /// The optimum at the penalty λ, from the coefficients and intercepts in `start` if there are any.

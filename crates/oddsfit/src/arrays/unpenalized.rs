@@ -6,11 +6,12 @@ use oddsfit_data::Coefficient;
 use super::{Model, Problem};
 use crate::error::Result;
 use crate::facts::Facts;
-use crate::fitting::{Totals, heading, report};
+use crate::fitting::heading;
 use crate::options::Family;
 use crate::problem::{Columns, TermOutline, family};
 use crate::response::Observed;
 use crate::spec::Spec;
+use crate::tabulation::{Totals, tabulate};
 use crate::unpenalized::Solved;
 
 /// The most parameters for which a fit without a penalty forms the Hessian that errors and the
@@ -100,7 +101,7 @@ impl Problem<'_> {
         );
         if model.convergence.converged {
             let (mut summary, separated) = (heading(&spec, &problem)?, solved.separation.is_some());
-            report(
+            tabulate(
                 &spec,
                 &problem,
                 solved,

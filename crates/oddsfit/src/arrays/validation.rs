@@ -1,8 +1,8 @@
 //! Paths that are judged on rows that they were not fitted to.
 
 use super::{Model, Problem, in_matrix_terms};
+use crate::cross_validation::Split;
 use crate::error::{Error, Result, check_each};
-use crate::shrinkage::Split;
 
 /// A model fitted without some rows, and judged on them.
 pub struct Judged {

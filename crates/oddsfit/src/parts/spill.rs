@@ -39,23 +39,36 @@ impl Spec {
         Ok(self.fit_libsvm_on(source, &self.runtime())?.0)
     }
 
-    /// The same on a given runtime, with the table.
-    pub fn fit_libsvm_on(
+    /// Fits a table by `formula` or, without one, a libsvm file. It also returns the table, if that was small enough to hold.
+    #[doc(hidden)]
+    pub fn fit_source(
+        &self,
+        formula: Option<&str>,
+        source: &Source,
+        runtime: &Runtime,
+    ) -> Result<(Fit, Option<Table<'static>>)> {
+        match formula {
+            Some(formula) => self.clone().formula(formula).fit_file_on(source, runtime),
+            None => self.fit_libsvm_on(source, runtime),
+        }
+    }
+
+    fn fit_libsvm_on(
         &self,
         source: &Source,
         runtime: &Runtime,
     ) -> Result<(Fit, Option<Table<'static>>)> {
-        self.check()?;
+        let spec = self.clone().formula(Self::LIBSVM_FORMULA);
+        spec.check()?;
         let memory = self.memory_for(source);
         if source.path.metadata().is_ok_and(|file| file.len() > memory as u64 / 3) {
             return Err(too_large("a libsvm file", memory));
         }
         let table = oddsfit_data::read_libsvm(source, runtime)?;
-        Ok((self.clone().formula(Self::LIBSVM_FORMULA).fit_on(&table, runtime)?, Some(table)))
+        Ok((spec.fit_on(&table, runtime)?, Some(table)))
     }
 
-    /// [`Self::fit_file`] on a given runtime. It also returns the table, if that was small enough to hold.
-    pub fn fit_file_on(
+    fn fit_file_on(
         &self,
         source: &Source,
         runtime: &Runtime,

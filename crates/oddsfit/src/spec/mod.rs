@@ -152,6 +152,7 @@ impl Spec {
     }
 
     /// The formula for a table from [`crate::read_libsvm`].
+    #[doc(hidden)]
     pub const LIBSVM_FORMULA: &str = "label ~ x";
 
     /// Replaces the formula.
