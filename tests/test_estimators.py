@@ -258,3 +258,20 @@ def test_a_prediction_refuses_an_offset_that_is_not_a_number():
     model = oddsfit.LogisticRegression().fit([[0.0], [1.0]], [0, 1])
     with pytest.raises(oddsfit.OddsfitError, match=r"offset.*NaN"):
         model.predict([[0.0], [1.0]], offset=[0, np.nan])
+
+
+def test_a_paths_deviances_are_in_the_order_of_its_penalties():
+    rng = np.random.default_rng(0)
+    X, folds, penalties = rng.normal(size=(90, 3)), np.arange(90) % 3, [0.001, 0.3, 0.01]
+    y = rng.random(90) < expit(X[:, 0])
+    cv = oddsfit.path(X, y, penalties, folds=folds).cv
+    alone = [oddsfit.path(X, y, [one], folds=folds).cv["deviance"][0] for one in penalties]
+    assert cv["penalties"] == penalties
+    assert_allclose(cv["deviance"], alone, rtol=1e-6)
+    for options, words in [
+        ({"folds": y}, "in one fold"),
+        ({"folds": np.where(folds, folds, np.nan)}, "missing value"),
+        ({"weights": y}, "no row with a weight"),
+    ]:
+        with pytest.raises(oddsfit.OddsfitError, match=words):
+            oddsfit.path(X, y, penalties, **options)

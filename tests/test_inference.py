@@ -6,6 +6,7 @@ import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
+from scipy.optimize import minimize
 from scipy.special import expit, logit
 from scipy.stats import norm
 from support import field, read, study, values
@@ -229,6 +230,42 @@ def test_firths_fit_of_a_tiny_sample_is_the_highest_mode(seed):
     fit = oddsfit.fit("y ~ x + offset(o)", {"y": y, "x": x, "o": offset}, method="firth", ci="wald")
     grid = np.mgrid[-10:10:0.1, -10:10:0.1].reshape(2, -1).T
     assert objective(values(fit)[None])[0] >= objective(grid).max()
+
+
+def firth_loss(beta, X, y, weights=1.0):
+    scores = X @ beta
+    roots = np.sqrt(weights * expit(scores) * expit(-scores))
+    volume = np.log(np.abs(np.diag(np.linalg.qr(X * roots[:, None], mode="r"))) + 1e-300).sum()
+    return (weights * np.logaddexp(0, (1 - 2 * y) * scores)).sum() - volume
+
+
+@pytest.mark.parametrize("rows", [200, 2000, 20_000])
+def test_one_far_out_value_does_not_hold_firths_slope_at_zero(rows):
+    rng = np.random.default_rng(rows)
+    x = rng.normal(size=rows)
+    y = (rng.random(rows) < expit(-1 - 1.5 * x)).astype(int)
+    x[0], y[0] = 99_999, 0
+    given = (np.c_[np.ones(rows), x], y)
+    want = minimize(firth_loss, [-1, -1.5], given, "Nelder-Mead", options={"xatol": 1e-8}).x
+    fit = oddsfit.fit("y ~ x", {"y": y, "x": x}, method="firth", ci="wald")
+    assert_allclose(values(fit), want, rtol=1e-5)
+
+
+def test_a_search_from_far_starts_keeps_firths_bound_on_the_profile():
+    x = [1.203, 5.977, 1.102, 3.282, 0.178, 8.26, 0.472, 0.54]
+    x += [0.316, 0.116, 1.013, 8.913, 2.37, 1.688, 1.312]
+    w = np.array([7, 1, 62, 1, 1, 1, 4, 28, 4, 18, 31, 4, 1, 2, 1])
+    y, rare = np.eye(15)[4:6]
+    fit = oddsfit.fit("y ~ r + x", {"y": y, "r": rare, "x": x, "w": w}, weights="w", method="firth")
+    X = np.c_[np.ones(15), rare, x]
+    for bound in field(fit, "ci")["(Intercept)"]:
+
+        def held(slopes, bound=bound):
+            return firth_loss(np.r_[bound, slopes], X, y, w)
+
+        # In each start, the lone row with r = 1 has a score of zero.
+        least = min(minimize(held, [-bound - 8.26 * b, b]).fun for b in (-12, -6, -2, 0.5))
+        assert 2 * (least - firth_loss(values(fit), X, y, w)) == pytest.approx(Z**2, abs=1e-5)
 
 
 def test_an_automatic_switch_in_a_large_table_profiles_only_the_infinite_term():

@@ -15,7 +15,7 @@ class Path:
     """The optimum at each penalty, in the order given.
 
     With three or more classes, `coefficients` and `intercepts` have an axis for the class after
-    that for the penalty. `cv` holds the out-of-fold deviances if there were folds.
+    that for the penalty. `cv` holds the out-of-fold deviances in that order, if there were folds.
     """
 
     penalties: NDArray[np.float64]
@@ -77,7 +77,8 @@ def path(
         raise _native.OddsfitError("`penalties` must be a list of positive numbers")
     falling = np.argsort(-given, kind="stable")
     fitted = problem.path(given[falling].tolist())
-    models = [fitted[place] for place in np.argsort(falling)]
+    places = np.argsort(falling)
+    models = [fitted[place] for place in places]
     for penalty, model in zip(given, models, strict=True):
         if not model["converged"]:
             raise _native.OddsfitError(
@@ -85,8 +86,12 @@ def path(
             )
     cv = None
     if folds is not None:
-        numbers = np.unique(np.asarray(folds), return_inverse=True)[1].astype(np.uint32)
-        cv = json.loads(problem.cross_validate(numbers, given[falling].tolist()))
+        names, numbers = np.unique(np.asarray(folds), return_inverse=True)
+        if (names != names).any():
+            raise _native.OddsfitError("`folds` has a missing value; give every row a fold")
+        cv = json.loads(problem.cross_validate(numbers.astype(np.uint32), given[falling].tolist()))
+        for name in ("penalties", "deviance", "std_error"):
+            cv[name] = [cv[name][place] for place in places]
     shape = (len(given),) if len(classes) == 2 else (len(given), len(classes))
     return Path(
         penalties=given,

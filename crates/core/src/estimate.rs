@@ -12,6 +12,7 @@ use crate::error::{Error, Result};
 use crate::family::{Coupling, Curvature, Multinomial};
 use crate::likelihood::Likelihood;
 use crate::metric::{Metric, Root};
+use crate::modes::Search;
 use crate::objective::{Criterion, Objective, Point};
 use crate::rank::WELL_CONDITIONED;
 use crate::separation::Separation;
@@ -26,13 +27,15 @@ const OVERLAP_STEP: f64 = 1e-4;
 const LIMIT_MARGIN: f64 = 45.0;
 
 /// A Hessian of fewer nanoseconds than this is worth a last Newton step, whatever the tolerance.
-const CHEAP_HESSIAN: f64 = 1e6;
+pub(crate) const CHEAP_HESSIAN: f64 = 1e6;
 
 /// An optimum, with what inference needs to work from it.
 pub struct Estimate<'a> {
     pub(crate) objective: Objective<'a>,
     pub(crate) point: Point,
     pub(crate) metric: Arc<Metric>,
+    /// Where its tests and bounds look for better optima than the nearest.
+    pub(crate) search: Search,
     /// How the solver ended.
     pub convergence: Convergence,
 }
@@ -44,7 +47,7 @@ impl<'a> Estimate<'a> {
         if point.exact && convergence.converged && !metric.strained() {
             add_scaled(&mut point.at, 1.0, &step);
         }
-        Self { objective, point, metric, convergence }
+        Self { objective, point, metric, search: Search::default(), convergence }
     }
 
     /// The model, without any aliased columns.
@@ -286,11 +289,12 @@ impl<'a> Likelihood<'a> {
             criterion,
         };
         let solution = minimize(&objective, self.steered_start(None, settings.seed)?, settings)?;
-        let solution = objective.better_mode(&solution, &[], settings)?.unwrap_or(solution);
+        let [own, search] = objective.searches(&solution)?;
+        let solution = objective.better_mode(own, &solution, &[], settings)?.unwrap_or(solution);
         if !solution.convergence.converged {
             return Ok(Estimate::new(objective, solution));
         }
-        refine(objective, solution, settings)
+        Ok(Estimate { search, ..refine(objective, solution, settings)? })
     }
 }
 

@@ -20,27 +20,24 @@ fn pilot(design: &Design, weights: Option<&[f64]>) -> Vec<usize> {
         .collect()
 }
 
+fn median(values: impl Iterator<Item = f64>, buffer: &mut Vec<f64>) -> Option<f64> {
+    buffer.clear();
+    buffer.extend(values);
+    let middle = buffer.len() / 2;
+    (!buffer.is_empty()).then(|| *buffer.select_nth_unstable_by(middle, f64::total_cmp).1)
+}
+
 /// Centres each dense column of a model that has an intercept to absorb the shift.
 ///
 /// Any typical value protects the digits, so the median of a few rows saves a pass, and unlike the
 /// mean it is not dragged away by an outlier.
 pub fn centre(design: &mut Design, weights: Option<&[f64]>) {
     let (rows, mut values) = (pilot(design, weights), Vec::new());
-    let mut median = |column: usize| {
-        values.clear();
-        values.extend(
-            rows.iter()
-                .map(|&row| design.dense().get(row, column))
-                .filter(|value| value.is_finite()),
-        );
-        let middle = values.len() / 2;
-        if values.is_empty() {
-            0.0
-        } else {
-            *values.select_nth_unstable_by(middle, f64::total_cmp).1
-        }
+    let typical = |column: usize| {
+        let all = rows.iter().map(|&row| design.dense().get(row, column));
+        median(all.filter(|value| value.is_finite()), &mut values).unwrap_or(0.0)
     };
-    let centres: Vec<f64> = (0..design.centres().len()).map(&mut median).collect();
+    let centres: Vec<f64> = (0..design.centres().len()).map(typical).collect();
     design.set_centres(&centres);
 }
 
@@ -54,19 +51,21 @@ pub struct Spread {
 }
 
 impl Likelihood<'_> {
-    /// The rough size of each centred dense column, or 1 where a few rows show none.
+    /// The typical size of each centred dense column, which no outlier sways, or 1 where a few rows show none.
     pub fn rough_sizes(&self) -> Vec<f64> {
         let design = self.data.design;
-        let rows = pilot(design, self.data.weights);
+        let (rows, mut sizes) = (pilot(design, self.data.weights), Vec::new());
         let size = |(column, centre): (usize, &f64)| {
-            let mean = rows
-                .iter()
-                .map(|&row| (design.dense().get(row, column) - centre).abs())
-                .sum::<f64>()
-                / rows.len() as f64;
-            if mean.is_normal() { mean } else { 1.0 }
+            let all = rows.iter().map(|&row| (design.dense().get(row, column) - centre).abs());
+            median(all.filter(|size| size.is_normal()), &mut sizes).unwrap_or(1.0)
         };
         design.centres().iter().enumerate().map(size).collect()
+    }
+
+    /// A ridge for each design column that is worth a fraction of one row of this `weight`.
+    pub(crate) fn faint_ridge(&self, weight: f64) -> Vec<f64> {
+        let sizes = std::iter::once(0.0).chain(self.rough_sizes()).chain(std::iter::repeat(1.0));
+        sizes.take(self.data.design.width()).map(|size| 0.05 * weight * size * size).collect()
     }
 
     /// Each column's weighted sum and sum of squares.

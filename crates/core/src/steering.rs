@@ -1,5 +1,7 @@
 //! A starting point from a sample of the rows. A sample only steers: every fit is judged on all rows.
 
+use oddsfit_kernels::add_scaled;
+
 use crate::dataset::Dataset;
 use crate::error::{Error, Result};
 use crate::likelihood::Likelihood;
@@ -31,22 +33,13 @@ impl Likelihood<'_> {
     }
 
     fn fit_sample(&self, sample: Dataset, ridge: Option<&[f64]>) -> Result<Vec<f64>> {
-        // A ridge worth a fraction of a row keeps the fit finite where the sample is separated.
-        let (design, size, total, events) =
-            (sample.design, sample.rows(), sample.total_weight(), sample.events());
+        // A faint ridge keeps the fit finite where the sample is separated.
+        let (total, events) = (sample.total_weight(), sample.events());
         let rarity = if events > 0.0 { 2.0 * events.min(total - events) / total } else { 1.0 };
-        let sizes = self.rough_sizes();
-        let strength = |column: usize| match column {
-            0 => 0.0,
-            _ => {
-                0.05 * rarity * total / size as f64
-                    * sizes.get(column - 1).map_or(1.0, |size| size * size)
-            }
-        };
-        let ridge = (0..design.width())
-            .map(|column| strength(column) + ridge.map_or(0.0, |ridge| ridge[column]));
+        let mut strengths = self.faint_ridge(rarity * total / sample.rows() as f64);
+        add_scaled(&mut strengths, 1.0, ridge.unwrap_or_default());
         let likelihood = self.beside(sample, self.family, self.columns());
-        let objective = Objective { likelihood, criterion: Criterion::Ridge(ridge.collect()) };
+        let objective = Objective { likelihood, criterion: Criterion::Ridge(strengths.into()) };
         match minimize(
             &objective,
             self.start(),

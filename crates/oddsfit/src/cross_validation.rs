@@ -1,6 +1,6 @@
 //! Paths of penalties, judged on rows that they were not fitted to.
 
-use oddsfit_core::{Dataset, Likelihood, Settings, Shrunk};
+use oddsfit_core::{Dataset, Likelihood, Outcome, Settings, Shrunk};
 
 use crate::error::Result;
 use crate::options::CvRule;
@@ -163,4 +163,22 @@ pub(crate) fn deal(
     order.sort_by_cached_key(|&unit| class_of(unit));
     order.into_iter().enumerate().for_each(|(turn, unit)| fold_of[unit] = (turn % folds) as u32);
     fold_of
+}
+
+/// A class that has no weight outside one of the `folds`, and so no finite intercept in the others' fit.
+pub(crate) fn confined_class(
+    outcome: &Outcome,
+    width: usize,
+    weights: Option<&[f64]>,
+    folds: &[u32],
+) -> Option<usize> {
+    let holds = |row: usize, class: usize| match width {
+        _ if weights.is_some_and(|weights| weights[row] == 0.0) => false,
+        1 => outcome.share(row, 0, 1) != (1 - class) as f64,
+        _ => outcome.share(row, class, width) > 0.0,
+    };
+    (0..width.max(2)).find(|&class| {
+        let mut own = (0..folds.len()).filter(|&row| holds(row, class)).map(|row| folds[row]);
+        own.next().is_none_or(|first| own.all(|fold| fold == first))
+    })
 }

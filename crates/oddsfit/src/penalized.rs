@@ -5,6 +5,7 @@ use oddsfit_core::{Likelihood, Settings, Status};
 use oddsfit_data::Table;
 use oddsfit_kernels::Runtime;
 
+use crate::cross_validation::{confined_class, deal};
 use crate::error::{Error, Result};
 use crate::fitted::Fit;
 use crate::options::{CvRule, Penalty};
@@ -65,25 +66,17 @@ fn folds(spec: &Spec, prepared: &Prepared) -> Result<(Vec<u32>, usize)> {
             let class_of = |row: usize| {
                 grouping.is_none().then(|| problem.observed.class_of(row, &classes)).flatten()
             };
-            let fold_of =
-                crate::cross_validation::deal(count, class_of, wanted, spec.seed.unwrap_or(0));
+            let fold_of = deal(count, class_of, wanted, spec.seed.unwrap_or(0));
             (groups.iter().map(|&group| fold_of[group as usize]).collect(), wanted)
         }
     };
-    // A class that one fold holds all of has no finite intercept in the other folds' fit.
-    let (width, outcome) = (problem.observed.width(rows), &problem.observed.outcome);
-    let holds = |row: usize, class: usize| {
-        if width == 1 {
-            outcome.share(row, 0, 1) != (1 - class) as f64
-        } else {
-            outcome.share(row, class, width) > 0.0
-        }
-    };
-    let spread = |class: usize| {
-        let mut own = (0..rows).filter(|&row| holds(row, class)).map(|row| folds.0[row]);
-        own.next().is_some_and(|first| own.any(|fold| fold != first))
-    };
-    match (0..width.max(2)).find(|&class| !spread(class)) {
+    let observed = &problem.observed;
+    match confined_class(
+        &observed.outcome,
+        observed.width(rows),
+        problem.weights.as_deref(),
+        &folds.0,
+    ) {
         Some(class) => Err(Error::Data(format!(
             "all rows with `{}` are in one fold, so it cannot be cross-validated; merge that class, change the folds, or give `--penalty` a number",
             problem.observed.classes[class]

@@ -4,9 +4,9 @@ use oddsfit_kernels::{add_scaled, dot};
 
 use crate::approximate::Order;
 use crate::error::{Error, Result};
-use crate::estimate::Estimate;
+use crate::estimate::{CHEAP_HESSIAN, Estimate};
 use crate::objective::{Objective, Point};
-use crate::solver::{Constraints, Descent, Settings};
+use crate::solver::{Constraints, Descent, Settings, Solver};
 use crate::special::Z_95;
 
 /// The gap, in units of log-likelihood, at which a refit stops. The next step's gain is then
@@ -20,11 +20,11 @@ impl Estimate<'_> {
     /// Twice the least rise in the objective that brings every function of a set to zero, for each set.
     pub fn likelihood_ratios(&self, sets: &[Vec<Vec<f64>>]) -> Result<Vec<f64>> {
         self.each(sets, "testing", |objective, functions| {
-            let mut descent = self.descent(objective, functions);
+            let (mut descent, order) = self.descent(objective, functions, true);
             let mut target = self.point.at.clone();
             Constraints::new(functions, &self.metric).zero(&mut target);
             // Zero slopes are the safer start where the quadratic guess lands far out.
-            let mut point = objective.evaluate(target, Order::Gradient)?;
+            let mut point = objective.evaluate(target, order)?;
             let plain = objective.likelihood.start();
             let feasible = functions.iter().all(|function| dot(function, &plain) == 0.0);
             if feasible
@@ -45,8 +45,9 @@ impl Estimate<'_> {
             if !solution.convergence.converged {
                 return Err(Error::NotConverged { what: "a likelihood-ratio test" });
             }
-            let solution =
-                objective.better_mode(&solution, functions, &descent.settings)?.unwrap_or(solution);
+            let solution = objective
+                .better_mode(self.search, &solution, functions, &descent.settings)?
+                .unwrap_or(solution);
             Ok((2.0 * (solution.point.value - solution.decrement - self.point.value)).max(0.0))
         })
     }
@@ -102,13 +103,22 @@ impl Estimate<'_> {
             .collect()
     }
 
-    fn descent<'b>(&self, objective: &'b Objective<'b>, fixed: &'b [Vec<f64>]) -> Descent<'b> {
-        let mut descent = Descent::new(
-            objective,
-            &Settings { tolerance: self.relative(PRECISION), ..Settings::default() },
-        );
+    /// A descent under the `fixed` functions, and the order of its first pass. Old curvature can hide a
+    /// flat valley, so it is reused only where new curvature is dear and the profile seems `regular`.
+    fn descent<'b>(
+        &self,
+        objective: &'b Objective<'b>,
+        fixed: &'b [Vec<f64>],
+        regular: bool,
+    ) -> (Descent<'b>, Order) {
+        let reuse = regular && self.likelihood().information_cost() > CHEAP_HESSIAN;
+        let (solver, order) =
+            if reuse { (Solver::Auto, Order::Gradient) } else { (Solver::Newton, Order::Hessian) };
+        let settings =
+            Settings { solver, tolerance: self.relative(PRECISION), ..Settings::default() };
+        let mut descent = Descent::new(objective, &settings);
         descent.fixed = fixed;
-        descent
+        (descent, order)
     }
 
     /// An error in the value as a relative gap. Tiny weights make the whole objective tiny.
@@ -123,18 +133,21 @@ impl Estimate<'_> {
             dot(&function[0], &self.point.at),
             dot(&function[0], &self.metric.solve(&function[0])).sqrt(),
         );
-        let mut descent = self.descent(objective, function);
+        let (mut descent, mut order) = self.descent(objective, function, true);
         let (mut at, mut metric) = (self.point.at.clone(), self.metric.clone());
         let (mut inside, mut outside, mut reached) = (0.0, f64::INFINITY, 0.0);
         let (mut distance, mut allowed) = (Z_95 * error, ROUGH);
         for round in 0..200 {
+            if round == JOINT_ROUNDS {
+                (descent, order) = self.descent(objective, function, false);
+            }
             let mut start = at.clone();
             add_scaled(
                 &mut start,
                 sign * (distance - reached),
                 Constraints::new(function, &metric).lever(),
             );
-            let point = objective.evaluate(start, Order::Gradient)?;
+            let point = objective.evaluate(start, order)?;
             // The straight guess can leave the profile far behind; a shorter one stays near it.
             if !point.is_finite()
                 || (point.value - self.point.value > 50.0
@@ -145,16 +158,16 @@ impl Estimate<'_> {
             }
             descent.settings.tolerance = self.relative(allowed);
             let solution = descent.run(point, Some(metric))?;
-            let root = (2.0 * (solution.point.value - solution.decrement - self.point.value))
-                .max(0.0)
-                .sqrt();
+            // What the next step promises is no guide unless the descent has settled.
+            let promised = if solution.convergence.converged { solution.decrement } else { 0.0 };
+            let root = (2.0 * (solution.point.value - promised - self.point.value)).max(0.0).sqrt();
             let slope = sign
                 * dot(
                     &solution.point.gradient,
                     Constraints::new(function, &solution.metric).lever(),
                 );
             (at, metric, reached) = (solution.point.at.clone(), solution.metric.clone(), distance);
-            add_scaled(&mut at, 1.0, &solution.step);
+            add_scaled(&mut at, f64::from(solution.convergence.converged), &solution.step);
 
             let miss = Z_95 - root;
             let proposal = distance + miss * root / slope;
@@ -164,14 +177,17 @@ impl Estimate<'_> {
             let exact =
                 allowed <= PRECISION || gap <= self.relative(PRECISION) * self.point.magnitude();
             if miss.abs() < resolution && exact && solution.convergence.converged {
-                let Some(better) = objective.better_mode(&solution, function, &descent.settings)?
+                let Some(better) =
+                    objective.better_mode(self.search, &solution, function, &descent.settings)?
                 else {
                     return Ok(estimate + sign * proposal);
                 };
                 (at, metric, outside) = (better.point.at, better.metric, f64::INFINITY);
                 continue;
             }
-            if miss.abs() > 10.0 * allowed.min(gap) {
+            if miss.abs() > 10.0 * allowed.min(gap)
+                && (miss > 0.0 || solution.convergence.converged)
+            {
                 *(if miss > 0.0 { &mut inside } else { &mut outside }) = distance;
             }
             if outside - inside < 1e-10 * inside {

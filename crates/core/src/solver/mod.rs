@@ -181,7 +181,10 @@ impl<'a> Descent<'a> {
                 self.history.clear();
             }
             let constraints = Constraints::new(self.fixed, &metric);
-            let step = self.history.step(&point.gradient, |gradient| constraints.solve(gradient));
+            let mut step =
+                self.history.step(&point.gradient, |gradient| constraints.solve(gradient));
+            // Under a nearly singular metric the step is a difference of huge ones, and rounding breaks the constraints.
+            constraints.zero(&mut step);
             let decrement = (-0.5 * dot(&step, &point.gradient)).abs();
             let magnitude = point.magnitude().max(f64::MIN_POSITIVE);
             self.schedule.record(decrement / magnitude);

@@ -279,6 +279,10 @@ impl<'a> Problem<'a> {
             "finite and positive",
             |penalty| penalty > 0.0 && penalty.is_finite(),
         )?;
+        let totals = self.likelihood().data.class_totals(self.targets.width);
+        if totals.iter().any(|&total| total == 0.0 || total == self.total_weight()) {
+            return Err(Error::Data("a class has no row with a weight above zero, so its intercept is infinite; drop the class, or change the weights".into()));
+        }
         let mut solve = || {
             self.shrinkage.check_free_columns(&self.likelihood(), true)?;
             let (likelihood, terms) = self.shrinkage.on(&self.likelihood())?;

@@ -1,8 +1,8 @@
 //! Paths that are judged on rows that they were not fitted to.
 
 use super::{Model, Problem, in_matrix_terms};
-use crate::cross_validation::Split;
-use crate::error::{Error, Result, check_each};
+use crate::cross_validation::{Split, confined_class};
+use crate::error::{Error, Result, check_each, refuse};
 
 /// A model fitted without some rows, and judged on them.
 pub struct Judged {
@@ -75,12 +75,20 @@ impl Problem<'_> {
         penalties: Vec<f64>,
     ) -> Result<crate::CrossValidation> {
         let count = folds.iter().max().map_or(0, |&last| last as usize + 1);
-        if folds.len() != self.design.rows()
-            || count < 2
-            || !(0..count as u32).all(|fold| folds.contains(&fold))
-            || !penalties.is_sorted_by(|a, b| a >= b)
+        let (rows, targets) = (self.design.rows(), &self.targets);
+        refuse(!penalties.is_sorted_by(|a, b| a >= b), "cross-validation needs falling penalties")?;
+        if folds.len() != rows || count < 2 || !(0..count as u32).all(|fold| folds.contains(&fold))
         {
-            return Err(Error::Data("cross-validation needs falling penalties, and a fold for each row, with at least two folds and none empty".into()));
+            return Err(Error::Data(format!(
+                "give a fold for each of the {rows} rows, with at least two folds and none empty"
+            )));
+        }
+        if let Some(class) =
+            confined_class(&targets.outcome, targets.width, self.options.weights, &folds)
+        {
+            return Err(Error::Data(format!(
+                "all rows of class {class} (counting from 0) are in one fold, so it cannot be cross-validated; change the folds"
+            )));
         }
         self.shrinkage
             .cross_validate(
