@@ -46,7 +46,7 @@ impl Objective<'_> {
         let cheap = likelihood.elsewhere.is_none() && likelihood.information_cost() < CHEAP_PASS;
         let loose = tiny || (cheap && self.greatest_variance(root)? > LOOSE_SCORE);
         Ok([
-            Search { likeliest: true, random: loose && few },
+            Search { likeliest: loose || !cheap, random: loose && few },
             Search { likeliest: loose, random: tiny },
         ])
     }

@@ -31,7 +31,7 @@ impl Estimate<'_> {
                 && !(point.is_finite()
                     && point.value - self.point.value < 0.5 * self.point.magnitude())
             {
-                let other = objective.evaluate(plain, Order::Hessian)?;
+                let other = objective.evaluate(plain.clone(), Order::Hessian)?;
                 point = if other.is_finite() && !(point.is_finite() && point.value < other.value) {
                     other
                 } else {
@@ -41,7 +41,11 @@ impl Estimate<'_> {
             if !point.is_finite() {
                 point = self.walk_to_zero(objective, &mut descent, functions)?;
             }
-            let solution = descent.run(point, Some(self.metric.clone()))?;
+            let mut solution = descent.run(point, Some(self.metric.clone()))?;
+            if !solution.convergence.converged && feasible {
+                let point = objective.evaluate(plain, Order::Hessian)?;
+                solution = descent.run(point, Some(self.metric.clone()))?;
+            }
             if !solution.convergence.converged {
                 return Err(Error::NotConverged { what: "a likelihood-ratio test" });
             }
@@ -82,7 +86,10 @@ impl Estimate<'_> {
     pub fn profile_intervals(&self, functions: &[Vec<f64>]) -> Result<Vec<[f64; 2]>> {
         self.each(functions, "profiling", |objective, function| {
             let function = std::slice::from_ref(function);
-            Ok([self.bound(objective, function, -1.0)?, self.bound(objective, function, 1.0)?])
+            let (below, at) = self.bound(objective, function, -1.0, None)?;
+            let (above, _) = self.bound(objective, function, 1.0, Some(at))?;
+            let estimate = dot(&function[0], &self.point.at);
+            Ok([estimate - below, estimate + above])
         })
     }
 
@@ -128,7 +135,14 @@ impl Estimate<'_> {
 
     /// Solves √(2 · rise) = 1.96 for the distance from the estimate, which is nearly linear in it, by
     /// Newton's method within a bracket. Each refit is only as exact as the distance left deserves.
-    fn bound(&self, objective: &Objective, function: &[Vec<f64>], sign: f64) -> Result<f64> {
+    /// It returns that distance, and the parameters there.
+    fn bound(
+        &self,
+        objective: &Objective,
+        function: &[Vec<f64>],
+        sign: f64,
+        opposite: Option<Vec<f64>>,
+    ) -> Result<(f64, Vec<f64>)> {
         let (estimate, error) = (
             dot(&function[0], &self.point.at),
             dot(&function[0], &self.metric.solve(&function[0])).sqrt(),
@@ -137,6 +151,13 @@ impl Estimate<'_> {
         let (mut at, mut metric) = (self.point.at.clone(), self.metric.clone());
         let (mut inside, mut outside, mut reached) = (0.0, f64::INFINITY, 0.0);
         let (mut distance, mut allowed) = (Z_95 * error, ROUGH);
+        // A profile that is nearly a parabola bends alike on both sides, so the `opposite` bound gives a start.
+        if let Some(opposite) = opposite {
+            let behind = sign * (estimate - dot(&function[0], &opposite));
+            if (behind / distance - 1.0).abs() < 0.1 {
+                (at, reached, distance) = (opposite, -behind, 2.0 * distance - behind);
+            }
+        }
         for round in 0..200 {
             if round == JOINT_ROUNDS {
                 (descent, order) = self.descent(objective, function, false);
@@ -153,6 +174,9 @@ impl Estimate<'_> {
                 || (point.value - self.point.value > 50.0
                     && (distance - reached).abs() > 1e-3 * distance)
             {
+                if reached < 0.0 {
+                    (at, reached) = (self.point.at.clone(), 0.0);
+                }
                 distance = reached + 0.3 * (distance - reached);
                 continue;
             }
@@ -180,7 +204,7 @@ impl Estimate<'_> {
                 let Some(better) =
                     objective.better_mode(self.search, &solution, function, &descent.settings)?
                 else {
-                    return Ok(estimate + sign * proposal);
+                    return Ok((proposal, at));
                 };
                 (at, metric, outside) = (better.point.at, better.metric, f64::INFINITY);
                 continue;
@@ -191,7 +215,7 @@ impl Estimate<'_> {
                 *(if miss > 0.0 { &mut inside } else { &mut outside }) = distance;
             }
             if outside - inside < 1e-10 * inside {
-                return Ok(estimate + sign * distance);
+                return Ok((distance, at));
             }
             let ceiling = outside.min(4.0 * distance);
             distance = if proposal > inside && proposal < ceiling {
