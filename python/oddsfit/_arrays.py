@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from oddsfit._native import OddsfitError
+from oddsfit._native import OddsfitError, flags
 
 FLOATS = (np.float64, np.float32)
 
@@ -38,6 +38,8 @@ def vectors(**given: Any) -> dict[str, NDArray[np.float64]]:
 
 def classes_of(y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
     """Return the sorted classes, and each row's place among them."""
+    if y.dtype == np.int64 and y.ndim == 1 and (narrowed := flags(y)) is not None:
+        return np.arange(2, dtype=y.dtype), narrowed
     # Classes that are already numbered from 0 need no sorting.
     last = int(y.max()) if y.dtype.kind in "biu" and y.size and y.min() == 0 else y.size
     if last < y.size and (last == 1 or np.bincount(y.astype(np.intp, copy=False)).all()):
@@ -53,7 +55,7 @@ def targets(codes: NDArray[Any], classes: NDArray[Any]) -> object:
             f"{classes.tolist()[0]!r}"
         )
     if len(classes) == 2:
-        return codes.astype(np.uint8).reshape(-1, 1)
+        return codes.astype(np.uint8, copy=False).reshape(-1, 1)
     return codes.astype(np.uint32), len(classes)
 
 

@@ -183,7 +183,7 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.coef_ = (
             model["coefficients"].reshape(len(self.intercept_), -1).astype(dtype, copy=False)
         )
-        self.convergence_ = json.loads(model["convergence"])
+        self.convergence_ = model["convergence"]
         self._summary = model.get("summary")
         self.separation_ = self._summary and json.loads(self._summary[0])["separation"]
         self.warnings_ = model["warnings"]
@@ -191,7 +191,7 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self._warn_unless_converged([model])
 
     def _warn_unless_converged(self, models: list[dict[str, Any]]) -> None:
-        if not all(model["converged"] for model in models):
+        if not all(model["convergence"]["converged"] for model in models):
             message = (
                 f"oddsfit did not converge within max_iter={self.max_iter} iterations; raise "
                 "max_iter, or lower C"

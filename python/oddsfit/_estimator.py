@@ -90,6 +90,6 @@ class LogisticRegression(LinearClassifier):
         start = self._parameters() if self.warm_start and hasattr(self, "coef_") else None
         inputs = self._inputs(X, y, sample_weight, offset)
         model = self._problem(inputs, l1_ratio, named=np.isinf(C)).fit(C, start)
-        self.n_iter_ = np.array([model["iterations"]], np.int32)
+        self.n_iter_ = np.array([model["convergence"]["iterations"]], np.int32)
         self._adopt(model, inputs.X.dtype)
         return self

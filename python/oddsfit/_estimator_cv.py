@@ -179,7 +179,9 @@ class LogisticRegressionCV(LinearClassifier):
             own[:, width:] = model["intercepts"][:, None]
             model["coefficients"] = own[:, :width]
         self.coefs_paths_: Any = parameters.reshape(*shape, classes, -1)
-        self.n_iter_ = np.reshape([model["iterations"] for model in models], shape).astype(np.int32)
+        self.n_iter_ = np.reshape(
+            [model["convergence"]["iterations"] for model in models], shape
+        ).astype(np.int32)
         self.scores_: Any = np.array(
             [
                 [self._judge(inputs, test, path, metadata) for path in fold]

@@ -80,7 +80,7 @@ def path(
     places = np.argsort(falling)
     models = [fitted[place] for place in places]
     for penalty, model in zip(given, models, strict=True):
-        if not model["converged"]:
+        if not model["convergence"]["converged"]:
             raise _native.OddsfitError(
                 f"the fit at the penalty {penalty:g} did not converge; use larger penalties"
             )

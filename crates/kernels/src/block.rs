@@ -54,9 +54,16 @@ impl Entries {
 pub struct Block<'a> {
     pub(crate) design: &'a Design<'a>,
     pub(crate) rows: Range<usize>,
+    /// How many products will read it.
+    visits: usize,
 }
 
 impl Block<'_> {
+    /// The same block for a pass that takes only its scores, and so must fetch all of the next one meanwhile.
+    pub fn read_once(self) -> Self {
+        Self { visits: 1, ..self }
+    }
+
     /// Which rows of the design these are.
     pub fn rows(&self) -> Range<usize> {
         self.rows.clone()
@@ -93,7 +100,7 @@ impl Block<'_> {
             });
             return;
         }
-        each_precision!(&design.dense, layout => layout.add_scores(self.rows.start, &design.centres, &coefficients[1..head], scores));
+        each_precision!(&design.dense, layout => layout.add_scores(self.rows.start, &design.centres, self.visits, &coefficients[1..head], scores));
         for (first, group) in design.coded_groups() {
             let table = &coefficients[first..][..group.width];
             let rows = scores.iter_mut().zip(&group.codes[self.rows()]);
@@ -279,6 +286,6 @@ impl Block<'_> {
 impl Design<'_> {
     /// A run of rows.
     pub fn block(&self, rows: Range<usize>) -> Block<'_> {
-        Block { design: self, rows }
+        Block { design: self, rows, visits: 2 }
     }
 }

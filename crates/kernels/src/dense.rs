@@ -140,13 +140,17 @@ impl<T: Real> Layout<'_, T> {
         &self,
         first_row: usize,
         centres: &[f64],
+        visits: usize,
         coefficients: &[f64],
         scores: &mut [f64],
     ) {
         match *self {
             Self::Rows { ref values, stride, .. } => {
-                Rows { values: &values[first_row * stride..], stride, centres }
-                    .add_scores(coefficients, scores);
+                Rows { values: &values[first_row * stride..], stride, centres }.add_scores(
+                    visits,
+                    coefficients,
+                    scores,
+                );
             }
             Self::Columns(ref columns) => {
                 Columns { columns, first_row, centres }.add_scores(coefficients, scores)

@@ -8,6 +8,7 @@ use crate::simd::{Lanes, WIDEST, load, prefetch, splat, store, with_simd};
 
 /// Rows or columns that share each load of a coefficient or a slope.
 const GROUP: usize = 4;
+const STREAMS: usize = 4;
 
 /// Consecutive rows of a row-major matrix.
 #[derive(Clone, Copy)]
@@ -27,15 +28,24 @@ impl<'a, T: Real> Rows<'a, T> {
         [row(0), row(1), row(2), row(3)]
     }
 
-    /// Where a group's share of one half of the next block begins. The scores fetch one half and the
-    /// transposed product the other, so memory stays busy while the block is read from cache.
+    /// A group's share of the next block, which is fetched in so many `visits`. The scores fetch one
+    /// half and the transposed product the other, so memory stays busy while the block is read from cache.
     #[inline(always)]
-    fn ahead(&self, half: usize, first: usize, count: usize) -> *const T {
-        self.values.as_ptr().wrapping_add((count + (half * count + first) / 2) * self.stride)
+    fn ahead(&self, (visit, visits): (usize, usize), first: usize, count: usize) -> Ahead<T> {
+        let done = (visit * count + first) * self.stride / (visits * STREAMS);
+        Ahead {
+            next: self.values.as_ptr().wrapping_add(count * self.stride + done),
+            apart: count * self.stride / STREAMS,
+            pace: GROUP * WIDEST / (visits * STREAMS),
+        }
     }
 
-    pub fn add_scores(self, coefficients: &[f64], scores: &mut [f64]) {
-        with_simd!(simd => self.add_scores_with(simd, coefficients, scores));
+    /// The block gets so many `visits`, this one included.
+    pub fn add_scores(self, visits: usize, coefficients: &[f64], scores: &mut [f64]) {
+        with_simd!(simd => match visits {
+            1 => self.add_scores_with::<_, 1>(simd, coefficients, scores),
+            _ => self.add_scores_with::<_, 2>(simd, coefficients, scores),
+        });
     }
 
     pub fn add_transposed(self, slopes: &[f64], totals: &mut [f64]) {
@@ -43,7 +53,12 @@ impl<'a, T: Real> Rows<'a, T> {
     }
 
     #[inline(always)]
-    fn add_scores_with<S: Simd>(self, simd: S, coefficients: &[f64], scores: &mut [f64]) {
+    fn add_scores_with<S: Simd, const VISITS: usize>(
+        self,
+        simd: S,
+        coefficients: &[f64],
+        scores: &mut [f64],
+    ) {
         let (lanes, width, count) = (Lanes::<S>::LEN, self.centres.len(), scores.len());
         let (centres, coefficients) = (self.centres, &coefficients[..width]);
         if width < lanes {
@@ -65,12 +80,31 @@ impl<'a, T: Real> Rows<'a, T> {
         });
         for (index, scores) in scores.chunks_mut(GROUP).enumerate() {
             let rows = self.group(index * GROUP, count);
-            let ahead = self.ahead(0, index * GROUP, count);
-            fetch_share::<S, T>(ahead, last);
-            let mut sums = [splat(simd, 0.0); GROUP];
-            let mut at = 0;
+            let mut ahead = self.ahead((0, VISITS), index * GROUP, count);
+            let (mut sums, whole) = ([splat(simd, 0.0); GROUP], last / WIDEST);
+            let lines = [
+                runs(rows[0], whole),
+                runs(rows[1], whole),
+                runs(rows[2], whole),
+                runs(rows[3], whole),
+            ];
+            let shared = [runs(centres, whole), runs(coefficients, whole)];
+            for run in 0..whole {
+                ahead.fetch();
+                for part in 0..WIDEST / lanes {
+                    let (centre, coefficient) = (
+                        load(simd, &shared[0][run], part * lanes),
+                        load(simd, &shared[1][run], part * lanes),
+                    );
+                    for row in 0..GROUP {
+                        sums[row] = (load(simd, &lines[row][run], part * lanes) - centre)
+                            .mul_add(coefficient, sums[row]);
+                    }
+                }
+            }
+            ahead.fetch();
+            let mut at = whole * WIDEST;
             while at < last {
-                fetch_share::<S, T>(ahead, at);
                 let (centre, coefficient) = (load(simd, centres, at), load(simd, coefficients, at));
                 for row in 0..GROUP {
                     sums[row] =
@@ -105,17 +139,39 @@ impl<'a, T: Real> Rows<'a, T> {
         let mut last_totals = splat(simd, 0.0);
         for (index, slopes) in slopes.chunks(GROUP).enumerate() {
             let rows = self.group(index * GROUP, count);
-            let ahead = self.ahead(1, index * GROUP, count);
-            fetch_share::<S, T>(ahead, last);
+            let mut ahead = self.ahead((1, 2), index * GROUP, count);
             let mut factors = [splat(simd, 0.0); GROUP];
             for row in 0..GROUP {
                 factors[row] = splat(simd, *slopes.get(row).unwrap_or(&0.0));
                 last_totals =
                     (load(simd, rows[row], last) - last_centres).mul_add(factors[row], last_totals);
             }
-            let mut at = 0;
+            let whole = last / WIDEST;
+            let lines = [
+                runs(rows[0], whole),
+                runs(rows[1], whole),
+                runs(rows[2], whole),
+                runs(rows[3], whole),
+            ];
+            let (shared, sums) =
+                (runs(centres, whole), &mut totals.as_chunks_mut::<WIDEST>().0[..whole]);
+            for run in 0..whole {
+                ahead.fetch();
+                for part in 0..WIDEST / lanes {
+                    let (centre, mut total) = (
+                        load(simd, &shared[run], part * lanes),
+                        load(simd, &sums[run], part * lanes),
+                    );
+                    for row in 0..GROUP {
+                        total = (load(simd, &lines[row][run], part * lanes) - centre)
+                            .mul_add(factors[row], total);
+                    }
+                    store::<S>(total, &mut sums[run], part * lanes);
+                }
+            }
+            ahead.fetch();
+            let mut at = whole * WIDEST;
             while at < last {
-                fetch_share::<S, T>(ahead, at);
                 let (centre, mut total) = (load(simd, centres, at), load(simd, totals, at));
                 for row in 0..GROUP {
                     total = (load(simd, rows[row], at) - centre).mul_add(factors[row], total);
@@ -130,12 +186,27 @@ impl<'a, T: Real> Rows<'a, T> {
     }
 }
 
-/// Fetches half as many values as a group reads in the vector at column `at`.
-#[inline(always)]
-fn fetch_share<S: Simd, T>(ahead: *const T, at: usize) {
-    for line in 0..(GROUP / 2 * Lanes::<S>::LEN * size_of::<T>()).div_ceil(64) {
-        prefetch(ahead.wrapping_add(GROUP / 2 * at).wrapping_byte_add(64 * line));
+/// A block that is being fetched, in several parts at once. Memory serves those a quarter faster
+/// than it does one run.
+struct Ahead<T> {
+    next: *const T,
+    apart: usize,
+    pace: usize,
+}
+
+impl<T> Ahead<T> {
+    /// Fetches the share of one run of [`WIDEST`] columns.
+    #[inline(always)]
+    fn fetch(&mut self) {
+        (0..STREAMS).for_each(|stream| prefetch(self.next.wrapping_add(stream * self.apart)));
+        self.next = self.next.wrapping_add(self.pace);
     }
+}
+
+/// The first `count` runs of [`WIDEST`] values, which can be indexed without a check.
+#[inline(always)]
+fn runs<T>(values: &[T], count: usize) -> &[[T; WIDEST]] {
+    &values.as_chunks().0[..count]
 }
 
 /// The same rows of separately stored columns.

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
-use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
-use oddsfit::Runtime;
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use oddsfit::arrays::{self, Model, Options, Targets};
+use oddsfit::{Convergence, Runtime};
+use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -30,20 +31,40 @@ pub(crate) struct Problem {
 
 fn to_dict(py: Python, model: Model) -> PyResult<Bound<PyDict>> {
     let dict = PyDict::new(py);
-    dict.set_item("coefficients", model.coefficients.into_pyarray(py))?;
-    dict.set_item("intercepts", model.intercepts.into_pyarray(py))?;
-    dict.set_item("objective", model.objective)?;
-    dict.set_item("iterations", model.convergence.iterations)?;
-    dict.set_item("converged", model.convergence.converged)?;
-    dict.set_item("convergence", json(&model.convergence))?;
+    dict.set_item(intern!(py, "coefficients"), model.coefficients.into_pyarray(py))?;
+    dict.set_item(intern!(py, "intercepts"), model.intercepts.into_pyarray(py))?;
+    dict.set_item(intern!(py, "objective"), model.objective)?;
+    let (convergence, Convergence { solver, passes, iterations, gap, converged }) =
+        (PyDict::new(py), model.convergence);
+    convergence.set_item(intern!(py, "solver"), solver)?;
+    convergence.set_item(intern!(py, "passes"), passes)?;
+    convergence.set_item(intern!(py, "iterations"), iterations)?;
+    convergence.set_item(intern!(py, "gap"), gap)?;
+    convergence.set_item(intern!(py, "converged"), converged)?;
+    dict.set_item(intern!(py, "convergence"), convergence)?;
     dict.set_item(
-        "warnings",
+        intern!(py, "warnings"),
         Vec::from_iter(model.warnings.iter().map(|warning| in_python_terms(warning))),
     )?;
     if let Some(summary) = model.summary {
         dict.set_item("summary", (json(&summary), summary.to_string()))?;
     }
     Ok(dict)
+}
+
+/// `labels` as bytes, if they are 0 and 1 and both occur. NumPy would take three passes to tell.
+#[pyfunction]
+pub(crate) fn flags<'py>(
+    py: Python<'py>,
+    labels: PyReadonlyArray1<i64>,
+) -> Option<Bound<'py, PyArray1<u8>>> {
+    let (mut any, mut all) = (0, 1);
+    let narrowed = |&label: &i64| {
+        (any, all) = (any | label, all & label);
+        label as u8
+    };
+    let flags: Vec<u8> = labels.as_slice().ok()?.iter().map(narrowed).collect();
+    ((any, all) == (1, 0)).then(|| flags.into_pyarray(py))
 }
 
 impl Problem {

@@ -86,7 +86,7 @@ impl<'a> Matrix<'a> {
                     (Vec::new(), Vec::new(), Scratch::default(), true);
                 for (index, results) in results.chunks_mut(step * outputs).enumerate() {
                     let (first, count) = (part * share + index * step, results.len() / outputs);
-                    self.0.block(first..first + count).scores(
+                    self.0.block(first..first + count).read_once().scores(
                         &parameters,
                         &mut values,
                         &mut scratch,
