@@ -275,3 +275,28 @@ def test_an_automatic_switch_in_a_large_table_profiles_only_the_infinite_term():
         result = oddsfit.fit("y ~ a + site", frame).to_dict()
     assert [name for name, ratio in field(result, "lr_statistic").items() if ratio] == ["site[7]"]
     assert "1 of the infinite terms have profile" in result["warnings"][1]
+
+
+def test_a_nearly_separated_samples_bounds_are_on_its_profile():
+    rows = """
+        0 1.824 1.715 0; 1 -0.212 0.181 1; 1 -0.198 21.207 0; 0 -0.537 -0.149 0; 0 -0.363 -0.492
+        1; 0 -1.171 -0.272 1; 1 1.798 -0.816 1; 1 -1.756 1.232 1; 1 0.146 -0.763 1; 0 0.833
+        -1.178 0; 0 -0.201 0.589 0; 0 1.232 2.157 0; 0 -3.088 -0.52 0; 0 -0.405 1.462 0; 0 -0.61
+        0.158 1; 0 -0.432 -0.348 0; 0 -0.04 -0.171 0; 0 -0.093 -7.197 0; 0 -0.156 -3.258 0; 0
+        1.273 1.659 0; 0 -0.999 -0.466 0; 0 -0.905 -0.563 0; 0 0.693 1.252 0; 0 -0.236 -0.122 0;
+        0 -0.363 -0.211 0
+    """
+    table = pd.DataFrame([row.split() for row in rows.split(";")], columns=[*"yabc"], dtype=float)
+    X, y = table.assign(y=1).to_numpy(), table.y.to_numpy()
+    fit = oddsfit.fit("y ~ .", table, ci="profile")
+    for term, bounds in enumerate(field(fit, "ci").values()):
+        for bound in bounds:
+            others, signs = np.delete(X, term, axis=1), 1 - 2 * y
+
+            def loss(beta, others=others, signs=signs, held=bound * X[:, term]):
+                misses = signs * (others @ beta + held)
+                return np.logaddexp(0, misses).sum(), others.T @ (signs * expit(misses))
+
+            start = np.delete(values(fit), term)
+            least = minimize(loss, start, jac=True, options={"gtol": 1e-10}).fun
+            assert 2 * least - fit.to_dict()["deviance"] == pytest.approx(Z**2, abs=1e-6)
