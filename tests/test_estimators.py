@@ -275,3 +275,15 @@ def test_a_paths_deviances_are_in_the_order_of_its_penalties():
     ]:
         with pytest.raises(oddsfit.OddsfitError, match=words):
             oddsfit.path(X, y, penalties, **options)
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sp.csr_matrix])
+@pytest.mark.parametrize(("rows", "classes"), [(200, 2), (5000, 2), (5000, 3)])
+def test_a_code_for_a_gap_does_not_stop_a_ridge_short(rows, classes, storage):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(rows, 3))
+    y = (X[:, :1] * np.arange(classes) + rng.gumbel(size=(rows, classes))).argmax(axis=1)
+    # At the optimum the first row has no loss, so the fit is that of the others.
+    want = linear_model.LogisticRegression(solver="newton-cholesky", tol=1e-10).fit(X[1:], y[1:])
+    X[0, 0], y[0] = 999_999_999, classes - 1
+    assert_allclose(LogisticRegression().fit(storage(X), y).coef_, want.coef_, atol=1e-3)

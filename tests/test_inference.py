@@ -251,6 +251,13 @@ def test_one_far_out_value_does_not_hold_firths_slope_at_zero(rows):
     assert_allclose(values(fit), want, rtol=1e-5)
 
 
+def test_one_far_out_value_does_not_hold_a_cauchy_slope_at_zero():
+    frame = study(0, 3000)
+    frame.loc[0, ["a", "y"]] = 1e7, 1
+    fit = oddsfit.fit("y ~ a", frame, method="cauchy")
+    assert_allclose(values(fit), smf.logit("y ~ a", frame[1:]).fit(disp=0).params, atol=0.02)
+
+
 def test_a_search_from_far_starts_keeps_firths_bound_on_the_profile():
     x = [1.203, 5.977, 1.102, 3.282, 0.178, 8.26, 0.472, 0.54]
     x += [0.316, 0.116, 1.013, 8.913, 2.37, 1.688, 1.312]

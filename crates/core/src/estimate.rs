@@ -16,7 +16,7 @@ use crate::modes::Search;
 use crate::objective::{Criterion, Objective, Point};
 use crate::rank::WELL_CONDITIONED;
 use crate::separation::Separation;
-use crate::solver::{Convergence, Descent, Settings, Solution, Solver, minimize};
+use crate::solver::{Convergence, Descent, PAST_OUTLIERS, Settings, Solution, Solver, minimize};
 
 /// A healthy fit rarely needs more iterations than this, and the full check costs about as much.
 const TRUSTING_ITERATIONS: usize = 10;
@@ -251,7 +251,8 @@ impl<'a> Likelihood<'a> {
             {
                 Ok(solution)
                     if solution.convergence.gap <= settings.tolerance
-                        && solution.metric.is_well_conditioned() =>
+                        && solution.metric.is_well_conditioned()
+                        && !is_held_back(&objective, &solution, settings)? =>
                 {
                     return Ok(Estimate::new(objective, solution));
                 }
@@ -263,6 +264,15 @@ impl<'a> Likelihood<'a> {
         let mut solution = minimize(&objective, start, settings)?;
         if self.information_cost() < CHEAP_HESSIAN {
             solution = with_hessian(&objective, solution, settings)?;
+        }
+        if is_held_back(&objective, &solution, settings)? {
+            let earlier = solution.convergence;
+            solution = minimize(
+                &objective,
+                solution.point.at,
+                &Settings { tolerance: PAST_OUTLIERS, ..*settings },
+            )?;
+            solution.convergence.follow(&earlier);
         }
         if solution.metric.root().is_some() && solution.metric.strained() {
             return refine(objective, solution, settings);
@@ -326,6 +336,24 @@ fn with_hessian(
         solution.convergence.follow(&earlier);
     }
     Ok(solution)
+}
+
+/// Whether a fit may only seem to have converged. A far-out row, such as one with 999999999 for a gap,
+/// dominates the curvature while its score creeps out by 1 a step, and so makes the decrement tiny.
+fn is_held_back(objective: &Objective, solution: &Solution, settings: &Settings) -> Result<bool> {
+    let (likelihood, point) = (&objective.likelihood, &solution.point);
+    let proven = || objective.gap_bound(point) <= settings.tolerance * point.magnitude();
+    if !solution.convergence.converged || settings.tolerance <= PAST_OUTLIERS || proven() {
+        return Ok(false);
+    }
+    // What a typical row's size makes of each slope, with the loss standing in for the rows' total curvature.
+    let (sizes, scores) = (likelihood.rough_sizes(), likelihood.family.scores());
+    let steep = |&column: &usize| {
+        let size = sizes.get(column.wrapping_sub(1)).unwrap_or(&1.0);
+        let slopes = &point.gradient[column * scores..][..scores];
+        slopes.iter().any(|slope| slope.abs() > 1e-3 * size * point.magnitude())
+    };
+    Ok(likelihood.columns().iter().any(steep) && likelihood.largest_change(&solution.step)? > 0.01)
 }
 
 /// Whether the last Newton step shows that no direction separates the data.

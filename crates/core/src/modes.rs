@@ -1,7 +1,8 @@
-//! A search for other optima of Firth's objective, which is not convex.
+//! A search for other optima under Jeffreys's prior or Cauchy priors, which are not convex.
 //!
 //! A row of high leverage adds most to the information when its score is near zero. So one far-out
-//! value can hold a slope at zero, in a local optimum, however many rows there are.
+//! value can hold a slope at zero, in a local optimum, however many rows there are. It also inflates its
+//! column's deviation, and so narrows a Cauchy prior to a spike at zero.
 
 use faer::Col;
 use oddsfit_kernels::add_scaled;
@@ -11,7 +12,7 @@ use crate::dataset::Rows;
 use crate::error::Result;
 use crate::metric::Root;
 use crate::objective::{Criterion, Objective};
-use crate::solver::{Constraints, Descent, Settings, Solution};
+use crate::solver::{Constraints, Descent, PAST_OUTLIERS, Settings, Solution};
 use crate::work::Work;
 
 /// Up to this many rows and coefficients, every optimum is checked from random starts.
@@ -38,7 +39,7 @@ impl Objective<'_> {
     /// What suits the fit that `found` begins, and what suits each of its tests and bounds.
     pub(crate) fn searches(&self, found: &Solution) -> Result<[Search; 2]> {
         let (Criterion::Firth, Some(root)) = (&self.criterion, found.metric.root()) else {
-            return Ok(Default::default());
+            return Ok([Search { likeliest: true, random: false }, Search::default()]);
         };
         let likelihood = &self.likelihood;
         let few = likelihood.free_parameters() <= FEW_PARAMETERS;
@@ -69,8 +70,8 @@ impl Objective<'_> {
         let likelihood = self.likelihood.clone();
         let criterion = Criterion::Ridge(likelihood.faint_ridge(1.0).into());
         let convex = Objective { likelihood, criterion };
-        // A far-out row lets go slowly, so the gap looks small long before it is.
-        let settings = Settings { tolerance: 1e-14, max_iterations: 100, ..Settings::default() };
+        let settings =
+            Settings { tolerance: PAST_OUTLIERS, max_iterations: 100, ..Settings::default() };
         let mut descent = Descent::new(&convex, &settings);
         descent.fixed = fixed;
         let point = descent.measure(found.point.at.clone(), Order::Hessian)?;
@@ -89,8 +90,9 @@ impl Objective<'_> {
         let descend = |at: Vec<f64>, best: &mut Option<Solution>| -> Result<()> {
             let mut descent = Descent::new(self, &Settings { max_iterations: 100, ..*settings });
             descent.fixed = fixed;
-            let point = self.evaluate(at, Order::Gradient)?;
-            let other = point.is_finite().then(|| descent.run(point, None)).transpose()?;
+            let point = self.evaluate(at, Order::Hessian)?;
+            let usable = point.is_finite() && point.metric.is_some();
+            let other = usable.then(|| descent.run(point, None)).transpose()?;
             let least = best.as_ref().unwrap_or(found).point.value - 1e-6;
             let other =
                 other.filter(|other| other.convergence.converged && other.point.value < least);

@@ -27,6 +27,9 @@ use crate::objective::{Criterion, Objective, Point};
 /// work and accuracy whichever kind of step is taken.
 const STEPS_PER_ITERATION: usize = 25;
 
+/// A tolerance below the false gap that a far-out row shows while it lets go of a slope.
+pub(crate) const PAST_OUTLIERS: f64 = 1e-18;
+
 /// How the optimum is found. All aim at the same one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
