@@ -307,3 +307,23 @@ def test_a_nearly_separated_samples_bounds_are_on_its_profile():
             start = np.delete(values(fit), term)
             least = minimize(loss, start, jac=True, options={"gtol": 1e-10}).fun
             assert 2 * least - fit.to_dict()["deviance"] == pytest.approx(Z**2, abs=1e-6)
+
+
+def test_firths_test_survives_a_first_guess_without_information():
+    rows = """
+        0 0.31 0 0.346 6; 1 0.066 0 0.068 745; 0 1.655 0 0.087 1; 0 2.348 1 0.317 1;
+        0 4.303 0 1.238 1; 0 25.328 1 7.009 1; 0 2.331 0 0.078 1; 0 12.628 1 0.032 720;
+        0 3.176 0 0.348 1; 0 0.102 0 0.002 1022; 0 7.045 0 10.101 1; 0 5.89 1 0.505 1;
+        0 0.077 0 1.075 1; 0 3.364 0 1.232 49; 0 2.999 0 0.218 77
+    """
+    table = pd.DataFrame([row.split() for row in rows.split(";")], columns=[*"yabcw"], dtype=float)
+    fit = oddsfit.fit("y ~ a + b + c", table, weights="w", method="firth")
+    given = table.assign(y=1)[[*"yabc"]].to_numpy(), table.y.to_numpy(), table.w.to_numpy()
+    for term, name in enumerate("abc", 1):
+
+        def held(beta, term=term):
+            return firth_loss(np.insert(beta, term, 0), *given)
+
+        # The objective has several optima, and none that SciPy finds may be better.
+        rise = minimize(held, np.zeros(3)).fun - firth_loss(values(fit), *given)
+        assert 0 < field(fit, "lr_statistic")[name] <= 2 * rise + 1e-5

@@ -43,7 +43,7 @@ fn a_libsvm_file_of_two_groups_gives_their_shares() {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, "1 1:1\n1 1:1\n0 1:1\n1\n0\n0\n0\n").unwrap();
     let fit = Spec::default().fit_libsvm(&Source::new(file.path())).unwrap();
-    let slope = fit.summary().terms[1].estimate.unwrap();
+    let slope = fit.term("x[1]").unwrap().estimate.unwrap();
     assert!((slope - 6f64.ln()).abs() < 1e-9);
 }
 
