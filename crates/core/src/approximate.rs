@@ -10,8 +10,7 @@ use crate::family::{Coupling, Curvature};
 use crate::information::pair;
 use crate::likelihood::Likelihood;
 use crate::metric::{Diagonal, Metric, Shared};
-use crate::totals::Totals;
-use crate::totals::merge_moments;
+use crate::totals::{Totals, merge_moments};
 use crate::work::{Work, reset};
 
 /// Rows a column that a sketch needs before it steers well.

@@ -10,15 +10,13 @@ struct Pair {
     step: Vec<f64>,
     change: Vec<f64>,
     curvature: f64,
-    /// Whether the objective was as good as a parabola along the step.
-    parabolic: bool,
+    /// Whether the objective was as good as a parabola along the step, and the next one begins at its end.
+    leads_on: bool,
 }
 
 pub(super) struct History {
     pairs: VecDeque<Pair>,
     capacity: usize,
-    /// Whether the latest pair ends at the current point.
-    unbroken: bool,
 }
 
 impl History {
@@ -28,7 +26,6 @@ impl History {
         let affordable = (pass / 40.0) as usize / dimension.max(1);
         Self {
             pairs: VecDeque::new(),
-            unbroken: false,
             capacity: (1_000_000 / dimension.max(1)).clamp(4, affordable.clamp(30, 200)),
         }
     }
@@ -48,14 +45,13 @@ impl History {
         }
         let (mut curvature, slope) = (dot(&step, &change), dot(&step, &from.gradient));
         let parabolic = (to.value - from.value - slope - 0.5 * curvature).abs() < 0.02 * curvature;
-        let follows = std::mem::replace(&mut self.unbroken, curvature > 1e-6 * slope.abs());
-        if !self.unbroken {
-            return;
+        let curved = curvature > 1e-6 * slope.abs();
+        if !curved {
+            return self.break_off();
         }
         // On a parabola, the last step's own minimum and the gradient there are known without a pass.
         // A pair that is measured from that point is conjugate to the last, as after an exact line search.
-        if let Some(last) = self.pairs.back().filter(|last| follows && parabolic && last.parabolic)
-        {
+        if let Some(last) = self.pairs.back().filter(|last| parabolic && last.leads_on) {
             let shortfall = -dot(&from.gradient, &last.step) / last.curvature;
             let overlap = dot(&step, &last.change) + dot(&last.step, &change);
             let corrected = curvature - shortfall * (overlap - shortfall * last.curvature);
@@ -65,12 +61,14 @@ impl History {
                 curvature = corrected;
             }
         }
-        self.pairs.push_back(Pair { step, change, curvature, parabolic });
+        self.pairs.push_back(Pair { step, change, curvature, leads_on: parabolic });
     }
 
     /// Notes that the next step will not begin where the last one ended.
     pub fn break_off(&mut self) {
-        self.unbroken = false;
+        if let Some(last) = self.pairs.back_mut() {
+            last.leads_on = false;
+        }
     }
 
     /// The descent step, with `solve` as the inverse Hessian that the pairs correct.

@@ -280,14 +280,15 @@ impl<'a> Problem<'a> {
             |penalty| penalty > 0.0 && penalty.is_finite(),
         )?;
         let totals = self.likelihood().data.class_totals(self.targets.width);
-        if totals.iter().any(|&total| total == 0.0 || total == self.total_weight()) {
+        let weight = self.total_weight();
+        if totals.iter().any(|&total| total == 0.0 || total == weight) {
             return Err(Error::Data("a class has no row with a weight above zero, so its intercept is infinite; drop the class, or change the weights".into()));
         }
         let mut solve = || {
             self.shrinkage.check_free_columns(&self.likelihood(), true)?;
             let (likelihood, terms) = self.shrinkage.on(&self.likelihood())?;
             let mut emit = |fit| {
-                visit(self.model(fit, self.total_weight()));
+                visit(self.model(fit, weight));
                 Ok(())
             };
             Ok(likelihood.shrink(&terms, penalties, None, &self.settings(), &mut emit)?)
