@@ -1,4 +1,4 @@
-//! The extremes and the sum of a column, in one pass.
+//! The extremes, the sum and the upper tail of a column, each in one pass.
 
 use crate::simd::{WIDEST, with_simd};
 
@@ -38,6 +38,24 @@ impl Range {
             greatest: highs.into_iter().fold(f64::NEG_INFINITY, f64::max),
         }
     }
+}
+
+/// The sum of the `weights` of the `values` that are at least `bound`. The order of the sum is the
+/// same for every bound, so two with no value between them give the same bits.
+pub fn weight_from(values: &[f64], weights: &[f64], bound: f64) -> f64 {
+    const LANES: usize = 2 * WIDEST;
+    let mut sums = [0.0; LANES];
+    let mut add = |lane: usize, value: f64, weight: f64| {
+        sums[lane] += if value >= bound { weight } else { 0.0 }
+    };
+    let (values, weights) = (values.as_chunks::<LANES>(), weights.as_chunks::<LANES>());
+    with_simd!(_simd => for (values, weights) in values.0.iter().zip(weights.0) {
+        for lane in 0..LANES {
+            add(lane, values[lane], weights[lane]);
+        }
+    });
+    (0..values.1.len()).for_each(|lane| add(lane, values.1[lane], weights.1[lane]));
+    sums.iter().sum()
 }
 
 #[cfg(test)]

@@ -18,6 +18,7 @@ pub enum Outcome<'a> {
 
 impl Outcome<'_> {
     /// The share of `class`, one of `classes`, in `row`.
+    #[inline]
     pub fn share(&self, row: usize, class: usize, classes: usize) -> f64 {
         match self {
             Self::Flags(flags) => f64::from(flags[row * classes + class]),

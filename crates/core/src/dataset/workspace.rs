@@ -1,6 +1,6 @@
 //! The buffers that one thread reuses from block to block.
 
-use oddsfit_kernels::{F32Products, Scratch, Tails, sum_of_squares_over};
+use oddsfit_kernels::{F32Products, Intervals, Scratch, Tails, sum_of_squares_over};
 
 /// One thread's buffers for a block.
 #[derive(Default)]
@@ -16,7 +16,8 @@ pub struct Workspace {
     /// Each row's derivatives in the two cut points that it touches.
     pub(crate) cut_gradients: Vec<[(u32, f64); 2]>,
     pub(crate) targets: Vec<f64>,
-    pub(crate) tails: [Tails; 2],
+    pub(crate) tails: Tails,
+    pub(crate) intervals: Intervals,
     /// What a family keeps between differentiating a block and adding its information.
     pub(crate) kept: Vec<f64>,
     pub(crate) spare: [Vec<f64>; 3],

@@ -66,7 +66,7 @@ impl LikelihoodFamily for Binary {
             gradients,
             working_weights,
             targets,
-            tails: [tails, _],
+            tails,
             spare: [losses, ..],
             ..
         } = workspace;
@@ -177,7 +177,7 @@ impl LikelihoodFamily for Binary {
     }
 
     fn add_jeffreys_gradients(&self, forms: &[Vec<f64>], workspace: &mut Workspace) {
-        let (tails, count) = (&workspace.tails[0], workspace.gradients.len());
+        let (tails, count) = (&workspace.tails, workspace.gradients.len());
         if self.link == Link::Logit {
             let [form, working_weight, weight, y] =
                 [&forms[0], &workspace.working_weights, &workspace.weights, &workspace.targets]

@@ -18,13 +18,32 @@ use crate::dataset::{Dataset, RowBlock};
 pub struct Conditional;
 
 /// Each stratum's rows within the block, and its number of cases.
-fn strata<'a>(rows: &'a RowBlock) -> impl Iterator<Item = (Range<usize>, usize)> + 'a {
-    let first = rows.block.rows().start;
-    rows.units().map(move |unit| {
-        let cases =
-            unit.clone().take_while(|&row| rows.data.outcome.share(row, 0, 1) > 0.0).count();
-        (unit.start - first..unit.end - first, cases)
-    })
+fn strata(rows: &RowBlock) -> Vec<(Range<usize>, usize)> {
+    let (first, outcome) = (rows.block.rows().start, rows.data.outcome);
+    let mut strata = Vec::with_capacity(rows.count() / 2);
+    strata.extend(rows.units().map(|unit| {
+        let controls = (unit.start + 1..unit.end).find(|&row| outcome.share(row, 0, 1) == 0.0);
+        (unit.start - first..unit.end - first, controls.unwrap_or(unit.end) - unit.start)
+    }));
+    strata
+}
+
+/// Subtracts from the `columns` their means under the `probabilities` within each of the `strata`.
+fn centre<const N: usize>(
+    columns: &mut [&mut [f64]; N],
+    strata: &[Range<usize>],
+    probabilities: &[f64],
+) {
+    let mut columns = columns.each_mut().map(|column| &mut column[..probabilities.len()]);
+    for stratum in strata {
+        let mut means = [0.0; N];
+        for row in stratum.clone() {
+            (0..N).for_each(|index| means[index] += columns[index][row] * probabilities[row]);
+        }
+        for row in stratum.clone() {
+            columns.iter_mut().zip(means).for_each(|(column, mean)| column[row] -= mean);
+        }
+    }
 }
 
 impl LikelihoodFamily for Conditional {
@@ -55,18 +74,18 @@ impl LikelihoodFamily for Conditional {
         let (gradients, working_weights) =
             (reset(gradients, eta.len()), reset(working_weights, eta.len()));
         probabilities.clone_from(eta);
-        let mut loss = 0.0;
-        for (stratum, _) in strata(rows).filter(|stratum| stratum.1 == 1) {
-            let top = eta[stratum.clone()]
-                .iter()
-                .fold(f64::NEG_INFINITY, |top, &row_eta| if row_eta > top { row_eta } else { top });
-            loss += weights[stratum.start] * (top - eta[stratum.start]);
-            probabilities[stratum].iter_mut().for_each(|row_eta| *row_eta -= top);
+        let (mut loss, strata) = (0.0, strata(rows));
+        let (eta, weights, probabilities) = (&eta[..], &weights[..], &mut probabilities[..]);
+        for (stratum, _) in strata.iter().filter(|stratum| stratum.1 == 1) {
+            let own = &mut probabilities[stratum.clone()];
+            let top = own.iter().fold(own[0], |top, &other| if other > top { other } else { top });
+            loss += weights[stratum.start] * (top - own[0]);
+            own.iter_mut().for_each(|row_eta| *row_eta -= top);
         }
         exp_in_place(probabilities);
         rests.clear();
         rest_weights.clear();
-        for (stratum, cases) in strata(rows) {
+        for (stratum, cases) in strata {
             let (first, weight) = (stratum.start, weights[stratum.start]);
             if cases > 1 {
                 let selection = CaseSelection::new(&eta[stratum.clone()], cases);
@@ -82,10 +101,14 @@ impl LikelihoodFamily for Conditional {
             rests.push(controls + (probabilities[first] - 1.0));
             rest_weights.push(weight);
             let share = 1.0 / (controls + probabilities[first]);
-            for row in stratum {
-                probabilities[row] *= share;
-                gradients[row] = weight * probabilities[row];
-                working_weights[row] = gradients[row] * (1.0 - probabilities[row]);
+            let derivatives =
+                gradients[stratum.clone()].iter_mut().zip(&mut working_weights[stratum.clone()]);
+            for (probability, (slope, curvature)) in
+                probabilities[stratum].iter_mut().zip(derivatives)
+            {
+                *probability *= share;
+                *slope = weight * *probability;
+                *curvature = *slope * (1.0 - *probability);
             }
             gradients[first] = -weight * controls * share;
         }
@@ -120,17 +143,14 @@ impl LikelihoodFamily for Conditional {
             }
         }
         // Centring within the stratum before squaring avoids the cancellation of E[xxᵀ] − μμᵀ.
-        for column in 0..x.ncols() {
-            let values = x.col_as_slice_mut(column);
-            for stratum in &single {
-                let values = &mut values[stratum.clone()];
-                let mean: f64 = values
-                    .iter()
-                    .zip(&probabilities[stratum.clone()])
-                    .map(|(x, probability)| x * probability)
-                    .sum();
-                values.iter_mut().for_each(|value| *value -= mean);
-            }
+        // Several columns at a time give the processor independent sums to work on.
+        let mut columns = Vec::from_iter(x.as_mut().col_iter_mut().map(|column| {
+            column.try_as_col_major_mut().expect("a matrix is stored by columns").as_slice_mut()
+        }));
+        let (fours, rest) = columns.as_chunks_mut::<4>();
+        fours.iter_mut().for_each(|four| centre(four, &single, probabilities));
+        rest.iter_mut().for_each(|one| centre(std::array::from_mut(one), &single, probabilities));
+        for values in columns {
             values.iter_mut().zip(&*roots).for_each(|(value, root)| *value *= root);
         }
         matmul(gram, Accum::Add, x.transpose(), &x, 1.0, Par::Seq);

@@ -1,6 +1,6 @@
 //! The link functions.
 
-use oddsfit_kernels::Tails;
+use oddsfit_kernels::{Distribution, Tails};
 use serde::{Deserialize, Serialize};
 
 /// How a linear predictor becomes a probability.
@@ -17,15 +17,18 @@ pub enum Link {
 }
 
 impl Link {
+    /// The distribution whose quantile function it is.
+    pub(crate) fn distribution(self) -> Distribution {
+        match self {
+            Self::Logit => Distribution::Logistic,
+            Self::Probit => Distribution::Normal,
+            Self::Cloglog => Distribution::MinimumExtreme,
+        }
+    }
+
     /// Sets `tails` to the probabilities at `eta`, in log space, and their derivatives.
     pub fn fill(self, tails: &mut Tails, eta: &[f64]) {
-        use oddsfit_kernels::Distribution::{Logistic, MinimumExtreme, Normal};
-        let distribution = match self {
-            Self::Logit => Logistic,
-            Self::Probit => Normal,
-            Self::Cloglog => MinimumExtreme,
-        };
-        tails.fill(distribution, eta);
+        tails.fill(self.distribution(), eta);
     }
 
     /// The linear predictor that gives odds of `events` to `others`.

@@ -1,8 +1,6 @@
 //! One of several ordered levels (McCullagh, 1980).
 
-use std::hint::select_unpredictable;
-
-use oddsfit_kernels::{Block, dot, exp_in_place, log1p_in_place};
+use oddsfit_kernels::{Block, dot};
 use serde::{Deserialize, Serialize};
 
 use super::link::Link;
@@ -65,69 +63,47 @@ impl LikelihoodFamily for Ordinal {
             gradients,
             working_weights,
             cut_gradients,
-            tails,
+            intervals,
             kept,
-            spare: [points, logs, ratios],
             ..
         } = workspace;
-        let (labels, count, top) = (labels(rows), rows.count(), self.levels as u32 - 1);
-        for (side, tails) in tails.iter_mut().enumerate() {
-            points.clear();
-            points.extend(
-                labels
-                    .iter()
-                    .zip(&*eta)
-                    .map(|(&level, row_eta)| cuts[self.bounds(level)[side] as usize] - row_eta),
-            );
-            self.link.fill(tails, points);
+        let (labels, count) = (labels(rows), rows.count());
+        let edges = [&[f64::NEG_INFINITY], cuts, &[f64::INFINITY]].concat();
+        for (bounds, edges) in intervals.bounds.iter_mut().zip([&edges[1..], &edges]) {
+            bounds.clear();
+            bounds
+                .extend(labels.iter().zip(&*eta).map(|(&level, own)| edges[level as usize] - own));
         }
-        // F(u) − F(l) is the larger tail times 1 − ratio, on whichever side does not cancel.
-        let [above, below] = &*tails;
-        let from_below = |i: usize| {
-            (labels[i] == 0) | ((labels[i] < top) & (above.log_lower[i] < below.log_upper[i]))
-        };
-        let is_end = |i: usize| (labels[i] == 0) | (labels[i] == top);
-        let (logs, ratios) = (reset(logs, count), reset(ratios, count));
+        intervals.fill(self.link.distribution());
+        // Slices of one length let this loop run in vectors.
+        let [uppers, lowers] = intervals.rates.each_ref().map(|own| &own[..count]);
+        let [above, below] = intervals.tails.each_ref().map(|own| &own.density_slope[..count]);
+        let (gradients, working_weights) =
+            (&mut reset(gradients, count)[..count], &mut reset(working_weights, count)[..count]);
+        let (seconds, weights) =
+            (&mut reset(kept, 3 * count).as_chunks_mut().0[..count], &weights[..count]);
         for i in 0..count {
-            let (larger, smaller) = select_unpredictable(
-                from_below(i),
-                (above.log_lower[i], below.log_lower[i]),
-                (below.log_upper[i], above.log_upper[i]),
-            );
-            logs[i] = larger;
-            // An end level's ratio is set to zero below, since underflow is slow on some processors.
-            ratios[i] = select_unpredictable(is_end(i), 0.0, smaller - larger);
-        }
-        exp_in_place(ratios);
-        let (gradients, working_weights, kept) =
-            (reset(gradients, count), reset(working_weights, count), reset(kept, 3 * count));
-        cut_gradients.clear();
-        for i in 0..count {
-            let (ratio, weight) = (select_unpredictable(is_end(i), 0.0, ratios[i]), weights[i]);
-            let (upper, lower) = select_unpredictable(
-                from_below(i),
-                (above.lower_rate[i], below.lower_rate[i] * ratio),
-                (above.upper_rate[i] * ratio, below.upper_rate[i]),
-            );
-            // The density at each bound, over the level's probability.
-            let scale = 1.0 / (1.0 - ratio);
-            let (upper, lower) = (upper * scale, lower * scale);
+            let (upper, lower) = (weights[i] * uppers[i], weights[i] * lowers[i]);
             let second = [
-                weight * upper * (upper - above.density_slope[i]),
-                weight * lower * (lower + below.density_slope[i]),
-                -weight * upper * lower,
+                upper * (uppers[i] - above[i]),
+                lower * (lowers[i] + below[i]),
+                -upper * lowers[i],
             ];
-            kept[3 * i..][..3].copy_from_slice(&second);
-            gradients[i] = weight * (upper - lower);
+            seconds[i] = second;
+            gradients[i] = upper - lower;
             working_weights[i] = (second[0] + second[1] + 2.0 * second[2]).max(0.0);
-            let [high, low] = self.bounds(labels[i]);
-            cut_gradients.push([(high, -weight * upper), (low, weight * lower)]);
-            ratios[i] = -ratio;
         }
-        log1p_in_place(ratios);
+        cut_gradients.clear();
+        let rates = uppers.iter().zip(lowers);
+        cut_gradients.extend(labels.iter().zip(weights).zip(rates).map(
+            |((&level, weight), (upper, lower))| {
+                let [high, low] = self.bounds(level);
+                [(high, -weight * upper), (low, weight * lower)]
+            },
+        ));
         // An infinite loss makes the line search back away from cut points that cross.
         if cuts.is_sorted_by(|low, high| low < high) {
-            -dot(weights, logs) - dot(weights, ratios)
+            -dot(weights, &intervals.log[..count])
         } else {
             f64::INFINITY
         }

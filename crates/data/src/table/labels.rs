@@ -268,6 +268,15 @@ pub(crate) fn occurring(levels: &[String], counts: &[usize], order: LevelOrder) 
 /// Each value's rank among the distinct values, and those values. A NaN is missing.
 pub(crate) fn number_codes(numbers: &[f64]) -> (Vec<u32>, Vec<f64>) {
     let (mut known, mut values): (HashMap<u64, u32>, Vec<f64>) = Default::default();
+    // The ids of strata and clusters usually come in order, and then need no hashing.
+    if numbers.is_sorted() && !numbers.first().is_some_and(|first| first.is_nan()) {
+        let mut codes = Vec::with_capacity(numbers.len());
+        for run in numbers.chunk_by(|a, b| a == b) {
+            codes.extend(std::iter::repeat_n(values.len() as u32, run.len()));
+            values.push(run[0]);
+        }
+        return (codes, values);
+    }
     let mut small = [Labels::MISSING; 256];
     let mut last = (f64::NAN, Labels::MISSING);
     let mut code = |&value: &f64| {

@@ -27,8 +27,11 @@ pub enum Decimal {
 
 /// A number as a level's name or in a message: whole numbers have no point.
 pub fn format_number(value: f64) -> String {
-    if value == 0.0 || (1e-5..1e16).contains(&value.abs()) {
-        (value + 0.0).to_string()
+    // Codes are whole numbers, and an integer is written several times as fast as a float.
+    if f64::from(value as i32) == value {
+        (value as i32).to_string()
+    } else if (1e-5..1e16).contains(&value.abs()) {
+        value.to_string()
     } else {
         format!("{value:e}")
     }
