@@ -1,5 +1,7 @@
 """Runs an exported model on a real engine, and returns its result as a data frame."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -58,3 +60,11 @@ def assert_agrees(engine, fit, frame):
     scores = fit.predict(frame)
     np.testing.assert_allclose(found.squeeze(), scores, rtol=0, atol=1e-9, equal_nan=False)
     return scores
+
+
+def explaining(fit, **options):
+    """The model as the engines take it, with its exports explained."""
+    return SimpleNamespace(
+        to_sql=lambda *words, **more: fit.to_sql(*words, explain=True, **more, **options),
+        to_onnx=lambda: fit.to_onnx(explain=True, **options),
+    )

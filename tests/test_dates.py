@@ -8,7 +8,7 @@ import polars as pl
 import pyarrow as pa
 import pyreadstat
 import pytest
-from engines import assert_agrees
+from engines import assert_agrees, explaining
 from numpy.testing import assert_allclose
 from sklearn.metrics import roc_auc_score
 from support import HERE, assert_same_result, field, shell, study
@@ -324,3 +324,12 @@ def strikes():
 def test_every_engine_scores_every_later_wildlife_strike(engine, strikes):
     fit, later = strikes
     assert_allclose(fit.predict(later), assert_agrees(engine, fit, pd.read_csv(later)), atol=1e-12)
+
+
+def test_every_engine_gives_the_same_reasons_for_every_later_strike(engine, strikes):
+    fit, later = strikes
+    got, want = engine(explaining(fit), pd.read_csv(later)), pd.DataFrame(fit.explain(later))
+    assert_allclose(got.filter(like="part_").astype(float), want.filter(like="part_"), atol=1e-9)
+    assert want.reason_1.nunique() > 5
+    for reason in ("reason_1", "reason_2", "reason_3"):
+        assert got[reason].fillna("").tolist() == want[reason].fillna("").tolist()

@@ -7,6 +7,7 @@ import warnings
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from support import study
@@ -191,6 +192,28 @@ def test_every_pair_of_options(family):
         name: own[:3] for name, pair in pairs.items() if (own := [*faults(outcome, base | pair)])
     }
     assert not found
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.filterwarnings("ignore::oddsfit.OddsfitWarning")
+def test_every_option_leaves_a_fit_that_explains_and_knows_its_rows(family):
+    outcome, base = FAMILIES[family]
+    for choice in choices():
+        options = base | choice | {"family": family}
+        if (fit := attempt(f"{outcome} ~ a + b + g", options)) is None:
+            continue
+        rows = EXPANDED if "weights" in options else SHUFFLED
+        plain = {name: value for name, value in options.items() if name != "weights"}
+        both = pickle.loads(pickle.dumps(fit)), fitted(f"{outcome} ~ g + b + a", rows, plain)
+        own, other = (
+            pd.DataFrame(each.explain(FRAME)).filter(regex="^(part|base)_") for each in both
+        )
+        assert_allclose(own, other[own.columns], atol=1e-5, err_msg=str(options))
+        if "prevalence" not in options:
+            found = both[0].stability(SHUFFLED)
+            assert max(each["psi"] for each in [found["score"], *found["variables"]]) < 1e-12, (
+                options
+            )
 
 
 @pytest.mark.parametrize("family", ["binary", "multinomial"])

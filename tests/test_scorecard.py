@@ -9,42 +9,20 @@ from itertools import combinations, pairwise
 import numpy as np
 import pandas as pd
 import pytest
+from cards import BAD, CREDIT, printed
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 from scipy.special import expit, xlogy
-from support import DATA, read, shell, study
+from support import DATA, shell, study
 
 import oddsfit
 
-CREDIT = read("credit")
-BAD = (CREDIT.Status == "bad").to_numpy()
+pytestmark = pytest.mark.filterwarnings("ignore:These bins have fewer")
 
 
 @pytest.fixture(scope="module")
 def card():
     return oddsfit.scorecard("Status ~ .", CREDIT, special={"Assets": [0]})
-
-
-def printed(card, frame):
-    """For each variable, its printed lines, each with the rows that a reader would put in it."""
-    lines = pd.read_csv(io.StringIO(card.to_csv()), keep_default_na=False)[1:]
-    for name, own in lines.groupby("variable", sort=False):
-        x, found = frame[name], []
-        special = [float(text.split()[2]) for text in own.bin if "special" in text]
-        for line in own.itertuples():
-            words = line.bin.lstrip("'").split()
-            if line.bin == "(missing)":
-                rows = x.isna()
-            elif "special" in line.bin:
-                rows = x == float(words[2])
-            elif "x" in words:
-                low = float(words[0] if "≤" in words else words[2] if "≥" in words else "-inf")
-                high = float(words[-1] if "<" in words else "inf")
-                rows = (x >= low) & (x < high) & ~x.isin(special)
-            else:
-                rows = x.isin(line.bin.split(", "))
-            found.append((line, rows.to_numpy()))
-        yield name, found
 
 
 def on_the_cuts(card):
@@ -81,6 +59,29 @@ def test_every_engine_gives_the_same_score(card, engine):
     assert pd.isna(result.score.iloc[0])
     assert list(result.score[1:]) == list(card.predict_table(frame[1:])["score"])
     assert list(result.label[1:]) == card.classify(frame[1:])
+
+
+@pytest.mark.filterwarnings("ignore:.*no prediction")
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"reasons": 20, "bands": [480, 520.5, 560]},
+        {"missing_bin": "worst", "unseen_bin": {"Job": "partime", ".": "best"}},
+        # So coarse a scale makes many ties.
+        {"pdo": 2, "reasons": 4},
+        {"reasons": 0},
+    ],
+)
+def test_every_engine_gives_the_same_reasons_and_bands(engine, options):
+    frame = CREDIT.rename(columns={"Records": 'it\'s "on" file'})
+    card = oddsfit.scorecard("Status ~ .", frame, **options)
+    new = frame[::25].reset_index(drop=True)
+    new.loc[0, "Job"], new.loc[1, "Seniority"], new.loc[2, "Home"] = "astronaut", np.nan, "boat"
+    got, want = engine(card, new), pd.DataFrame(card.predict_table(new))
+    assert set(got) == set(want)
+    assert_allclose(got.score.astype(float), want.score)
+    for name in set(want) - {"probability", "score"}:
+        assert list(got[name].fillna("")) == list(want[name].fillna("")), name
 
 
 def test_bins_are_large_monotone_and_have_their_own_evidence(card):
@@ -177,6 +178,22 @@ def test_the_shell_makes_saves_and_compares(tmp_path):
         ("Status ~ Age", {"cuts": {"Age": [30, 500]}}, "no rows with x ≥ 500"),
         ("Status ~ Age", {"cuts": {"Aeg": [30]}}, "no variable `Aeg`"),
         ("Status ~ Age * Job", {}, "no interactions"),
+        ("Status ~ Job", {"label_groups": {"Job": [["fixd"]]}}, "did you mean `fixed`"),
+        ("Status ~ Job", {"label_groups": {"Job": [["fixed"], ["fixed"]]}}, "`fixed` twice"),
+        ("Status ~ Job", {"label_groups": {"Job": [[]]}}, "needs a label"),
+        ("Status ~ Age", {"label_groups": {"Age": [[30, 31]]}}, r"`Age` is numbers.*C\(\)"),
+        ("Status ~ Job", {"order": {"Job": ["fixed", "others"]}}, "`freelance`, which `order=`"),
+        ("Status ~ Job", {"direction": {"Job": "rising"}}, "in no order"),
+        ("Status ~ Age", {"direction": "up"}, "one of `rising`"),
+        ("Status ~ Age", {"direction": "rising"}, "`Age`, has event rates that do not follow"),
+        ("Status ~ Age", {"max_bins": 1}, "at least 2"),
+        ("Status ~ Age", {"missing_bin": "wrost"}, "needs its variable"),
+        ("Status ~ Age", {"missing_bin": {"Age": "old"}}, "no value `old`"),
+        ("Status ~ Job", {"unseen_bin": {"Job": "pilot"}}, "no value `pilot`"),
+        ("Status ~ Age", {"force": "Job"}, "no variable `Job` for `force=`"),
+        ("Status ~ Age", {"bands": [600, 500]}, "rising scores"),
+        ("Status ~ Age", {"max_correlation": 70}, "at most 1"),
+        ("Status ~ Age", {"cv_folds": 5}, "go with `validate='cv'`"),
     ],
 )
 def test_what_cannot_be_a_scorecard_is_refused(formula, options, words):
@@ -200,3 +217,52 @@ def test_repeated_options_for_one_variable_add_up():
 
     repeated = table("--cuts=Age=25", "--cuts=Age=40", "--special=Age=30", "--special=Age=31")
     assert repeated == table("--cuts=Age=25,40", "--special=Age=30,31") != ""
+
+
+def test_the_shell_takes_the_options_that_python_does(tmp_path):
+    data, file = tmp_path / "loans.csv", tmp_path / "card.json"
+    CREDIT.replace({"Job": {"others": ">= 2 jobs"}}).to_csv(data, index=False)
+    words = [
+        *("--label-groups=Home=owner,parents", "--label-groups=Home=rent,priv", "--max-bins=4"),
+        *("--order=Job=fixed,freelance,>= 2 jobs,partime", "--max-bins=Seniority=3"),
+        *("--direction=Age=falling", "--missing-bin=worst", "--missing-bin=Income=separate"),
+        *("--unseen-bin=Job=>= 2 jobs", "--screening-level=0.05", "--min-iv=0.03"),
+        *("--max-correlation=0.5", "--max-p-value=0.01", "--force=Debt,Age", "--bands=500,540"),
+        *("--validate=cv", "--cv-folds=3", "--seed=7"),
+    ]
+    done = shell("scorecard", data, "Status ~ .", *words, "--json", "-o", file)
+    card = oddsfit.scorecard(
+        "Status ~ .",
+        data,
+        label_groups={"Home": [["owner", "parents"], ["rent", "priv"]]},
+        order={"Job": ["fixed", "freelance", ">= 2 jobs", "partime"]},
+        max_bins={".": 4, "Seniority": 3},
+        direction={"Age": "falling"},
+        missing_bin={".": "worst", "Income": "separate"},
+        unseen_bin={"Job": ">= 2 jobs"},
+        screening_level=0.05,
+        min_iv=0.03,
+        max_correlation=0.5,
+        max_p_value=0.01,
+        force=["Debt", "Age"],
+        bands=[500, 540],
+        validate="cv",
+        cv_folds=3,
+        seed=7,
+    )
+    assert json.loads(done.stdout) == card.to_dict() == oddsfit.load(file).to_dict()
+    assert shell("performance", file, data).stdout == f"{card.performance(data)}\n"
+
+
+def test_the_report_plots_every_variable_and_escapes_labels():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.choice(["<b>", "a&b"], (3000, 15))).add_prefix("x")
+    frame["y"] = ((frame == "<b>").sum(axis=1) + 2 * rng.logistic(size=3000) > 8).astype(int)
+    report = oddsfit.scorecard("y ~ .", frame, validate="cv").report(frame)
+    page = report.html
+    assert "<b>" not in page and "Gini (cross-validated)" in page and "Approval rate" in page
+    drawn = [plot.svg for name, plot in report.plots.items() if name.startswith("bins-")]
+    for name in frame.columns[:-1]:
+        (svg,) = [own for own in drawn if f"<title>{name}</title>" in own]
+        for _, y in frame.groupby(name).y:
+            assert f">{len(y)}<" in svg and f">{y.mean():.1%}<" in svg

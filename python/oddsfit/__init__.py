@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from oddsfit._sklearn.ftrl import FTRLClassifier
     from oddsfit._sklearn.logistic import LogisticRegression
     from oddsfit._sklearn.logistic_cv import LogisticRegressionCV
+    from oddsfit._sklearn.woe import WoeEncoder
 
 __all__ = [
     "FTRLClassifier",
@@ -41,6 +42,7 @@ __all__ = [
     "Result",
     "Scorecard",
     "SeparationWarning",
+    "WoeEncoder",
     "__version__",
     "auc",
     "evaluate",
@@ -59,6 +61,7 @@ _LAZY = {
     "LogisticRegression": "_sklearn.logistic",
     "LogisticRegressionCV": "_sklearn.logistic_cv",
     "FTRLClassifier": "_sklearn.ftrl",
+    "WoeEncoder": "_sklearn.woe",
 }
 
 

@@ -504,7 +504,7 @@ def fit(
     if formula and (adapter := _frames.cluster(data)):
         native = adapter.fit(formula, data, spec, reading)
         if report is not None:
-            native.report(None).save(report)
+            native.report(None, "{}").save(report)
     else:
         native = _native.fit(formula, _frames.table(data, reading), spec, report)
     native.warn()

@@ -101,6 +101,28 @@ class Model:
         judge, reading = _options.split(others)
         return Result(*native.evaluate(self._table(data, reading), judge))
 
+    def stability(
+        self,
+        old: object = None,
+        new: object = None,
+        *,
+        by: str | None = None,
+        **reading: Unpack[ReadOptions],
+    ) -> Result:
+        """Measure drift: `stability(new)` from the fitted rows, or `stability(old, new)`.
+
+        It gives the population stability index of the score and of each column, new levels, missing
+        shares and, if the new rows have outcomes, their AUC and calibration. With `by`, a column of
+        dates, it also gives these for each month.
+        """
+        if new is None:
+            old, new = None, old
+        if new is None:
+            raise TypeError("stability() needs the new rows")
+        earlier = None if old is None else self._table(old, reading)
+        monitor = _options.as_json({"by": by})
+        return Result(*self._native.stability(earlier, self._table(new, reading), monitor))
+
     def __repr__(self) -> str:
         return self._native.text()
 
@@ -112,11 +134,30 @@ class Model:
 
 
 class Documented(Model):
-    """A model that has a report and exports."""
+    """A model that has a report, explanations and exports."""
 
-    def report(self, data: object = None, **reading: Unpack[ReadOptions]) -> Report:
-        """Return the report, with the curves and measures of `data` if they are given."""
-        return Report(self._native.report(None if data is None else self._table(data, reading)))
+    def explain(
+        self, data: object, *, reasons: int | None = None, **options: Unpack[PredictOptions]
+    ) -> dict[str, Any]:
+        """Return the columns of `predict_table`, and why each row has its prediction.
+
+        A fit gives `base_value`, the mean log odds of the fitted rows, and `part_<term>`, what each
+        term adds to that. They sum to `linear_predictor`. `reason_1` and so on name the terms that
+        raise it most, by default three. A scorecard gives its points by variable.
+        """
+        native, reading = self._applied(options)
+        return dict(native.explain(self._table(data, reading), _options.as_json(reasons)))
+
+    def report(
+        self, data: object = None, *, by: str | None = None, **reading: Unpack[ReadOptions]
+    ) -> Report:
+        """Return the report, with the curves and measures of `data` if they are given.
+
+        New rows need no outcome. They are checked for drift, and month by month if `by` names a
+        column of dates.
+        """
+        table = None if data is None else self._table(data, reading)
+        return Report(self._native.report(table, _options.as_json({"by": by})))
 
     def to_sql(
         self,
@@ -124,12 +165,24 @@ class Documented(Model):
         table: str = "data",
         keep: str | Iterable[str] | None = None,
         unseen: Unseen | None = None,
+        *,
+        explain: bool = False,
+        reasons: int | None = None,
     ) -> str:
-        """Return a query that predicts the rows of `table` in "sqlite", "postgres" or "duckdb"."""
-        native, _ = self._applied({"unseen": unseen})
-        return native.to_sql(_options.as_json({"dialect": dialect, "table": table, "keep": keep}))
+        """Return a query that predicts the rows of `table` in "sqlite", "postgres" or "duckdb".
 
-    def to_onnx(self, unseen: Unseen | None = None) -> bytes:
-        """Return an ONNX model with an input for each raw column."""
+        With `explain=True`, it gives every column that `explain` does.
+        """
         native, _ = self._applied({"unseen": unseen})
-        return native.to_onnx()
+        query = _options.as_json({"dialect": dialect, "table": table, "keep": keep})
+        return native.to_sql(query, explain, _options.as_json(reasons))
+
+    def to_onnx(
+        self, unseen: Unseen | None = None, *, explain: bool = False, reasons: int | None = None
+    ) -> bytes:
+        """Return an ONNX model with an input for each raw column.
+
+        With `explain=True`, it has an output for every column that `explain` gives.
+        """
+        native, _ = self._applied({"unseen": unseen})
+        return native.to_onnx(explain, _options.as_json(reasons))

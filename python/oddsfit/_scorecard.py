@@ -19,9 +19,10 @@ class Scorecard(Documented):
         """Return the points as CSV."""
         return self._native.table("csv")
 
-    def stability(self, old: object, new: object, **reading: Unpack[kw.ReadOptions]) -> Result:
-        """Return the population stability index of the score and of each variable."""
-        return Result(*self._native.stability(self._table(old, reading), self._table(new, reading)))
+    def performance(self, data: object, **options: Unpack[kw.PredictOptions]) -> Result:
+        """Return Gini, the rating bands and the cut-off table of rows that have the outcome."""
+        native, reading = self._applied(options)
+        return Result(*_native.performance(native, self._table(data, reading)))
 
 
 @_options.with_hints
@@ -45,6 +46,24 @@ def scorecard(
     pdo: float | None = None,
     reasons: int | None = None,
     threshold: float | None = None,
+    direction: kw.Direction | Mapping[str, kw.Direction] | None = None,
+    max_bins: int | Mapping[str, int] | None = None,
+    label_groups: Mapping[str, Iterable[kw.Labels]] | None = None,
+    order: Mapping[str, kw.Labels] | None = None,
+    missing_bin: str | Mapping[str, kw.Label] | None = None,
+    unseen_bin: str | Mapping[str, kw.Label] | None = None,
+    screening_level: float | None = None,
+    min_iv: float | None = None,
+    max_correlation: float | None = None,
+    max_p_value: float | None = None,
+    force: str | Iterable[str] | None = None,
+    bands: float | Iterable[float] | None = None,
+    validate: kw.Validate | None = None,
+    folds: str | None = None,
+    time: str | None = None,
+    cv_folds: int | None = None,
+    resamples: int | None = None,
+    seed: int | None = None,
     encoding: str | None = None,
     delimiter: str | None = None,
     quotes: kw.Quotes | None = None,
@@ -100,6 +119,53 @@ def scorecard(
         The number of reasons that each row gets. The default is 3.
     threshold : float
         The least probability that is labelled positive. The default is one half.
+    direction : Direction | Mapping[str, Direction]
+        By variable, which way the event rate goes as it grows: `rising`, `falling`, `monotone` or
+        `free`. The name `.` stands for all others.
+    max_bins : int | Mapping[str, int]
+        By variable, the most ordinary bins. The name `.` stands for all others.
+    label_groups : Mapping[str, Iterable[label | Iterable[label]]]
+        By variable, groups of labels, each of which is one bin.
+    order : Mapping[str, label | Iterable[label]]
+        By variable, its labels from lowest to highest. Only neighbours then share a bin.
+    missing_bin : str | Mapping[str, label]
+        By variable, how a missing value is scored: `separate`, the default, `average`, `worst`,
+        `best`, or as a given value. The name `.` stands for all others.
+    unseen_bin : str | Mapping[str, label]
+        By variable, how an unseen label is scored: `average`, `worst`, `best`, `missing`, or as a
+        given label. The name `.` stands for all others.
+    screening_level : float
+        A variable is left out if noise would part the outcomes as well more often than this. The
+        default is 0.01, and 1 leaves none out.
+    min_iv : float
+        The least information value of a variable.
+    max_correlation : float
+        The greatest correlation between two variables' weights of evidence. The less informative is
+        left out.
+    max_p_value : float
+        The greatest p-value of a coefficient. Variables are left out one by one, the least
+        significant first.
+    force : str | Iterable[str]
+        Variables that stay whatever the selection finds.
+    bands : float | Iterable[float]
+        The rising scores at which rating bands begin. Each row then gets a `band`, of which A is
+        the best.
+    validate : {"cv", "bootstrap", "forward"}
+        Measures the scorecard on resampled rows, with binning and selection repeated in each
+        resample.
+        - "cv": Each row is predicted by a fit without its fold.
+        - "bootstrap": The training rows' measures, less their optimism in bootstrap samples.
+        - "forward": Each period of `time` is predicted by a fit to the earlier ones.
+    folds : str
+        A column that gives each row's fold.
+    time : str
+        A column of dates or numbers that puts the rows in order, for validation forward in time.
+    cv_folds : int
+        The number of folds, if they are drawn. The default is 10, or 5 forward in time.
+    resamples : int
+        The number of bootstrap samples. The default is 200.
+    seed : int
+        Seeds the folds and the bootstrap samples.
     encoding : str
         The text encoding, if it is not UTF-8 and there is no byte-order mark.
     delimiter : str

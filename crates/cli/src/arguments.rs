@@ -6,8 +6,11 @@ use clap::{Args, Parser};
 
 use crate::fit_options::FitOptions;
 use crate::learn::LearnCommand;
-use crate::options::{MeasureOptions, OutcomeOptions, Reading, Rule, SqlOptions, UnseenOption};
-use crate::scorecard::ScorecardCommand;
+use crate::options::{
+    ExplainOptions, MeasureOptions, OutcomeOptions, PeriodOption, Reading, Rule, SqlOptions,
+    UnseenOption,
+};
+use crate::scorecard::{PerformanceCommand, ScorecardCommand};
 use crate::values::List;
 
 const EXAMPLES: &str = "\
@@ -59,13 +62,20 @@ pub(crate) enum Command {
         after_help = "Example:\n  oddsfit scorecard loans.csv \"bad ~ . - id\" --special income=-1 --cuts age=25,40 -o card.json"
     )]
     Scorecard(Box<ScorecardCommand>),
-    /// Measure how far a scorecard's population has moved between two tables
-    #[command(after_help = "Example:\n  oddsfit stability card.json last-year.csv this-month.csv")]
+    /// Print a scorecard's Gini, rating bands and cut-off table for rows with outcomes
+    #[command(after_help = "Example:\n  oddsfit performance card.json holdout.csv")]
+    Performance(PerformanceCommand),
+    /// Measure how far new rows have drifted from the fitted ones, or from an old table
+    #[command(
+        after_help = "Examples:\n  oddsfit stability model.json this-year.csv --by signed_on\n  oddsfit stability model.json last-year.csv this-year.csv"
+    )]
     Stability {
         #[command(flatten)]
         inputs: ModelAndData,
-        /// The later table
-        new: PathBuf,
+        /// A later table, to compare with the first instead of the first with the model's baseline
+        new: Option<PathBuf>,
+        #[command(flatten)]
+        periods: PeriodOption,
     },
     /// Print the rows that a model is least sure of, which are the best to label next
     #[command(
@@ -93,7 +103,7 @@ pub(crate) enum Command {
     },
     /// Print each row's probability and label as CSV
     #[command(
-        after_help = "Example:\n  oddsfit predict model.json new.csv --keep id --interval -o scores.csv"
+        after_help = "Examples:\n  oddsfit predict model.json new.csv --keep id --interval -o scores.csv\n  oddsfit predict model.json new.csv --explain"
     )]
     Predict {
         #[command(flatten)]
@@ -101,6 +111,8 @@ pub(crate) enum Command {
         /// Add confidence intervals for the probabilities
         #[arg(long)]
         interval: bool,
+        #[command(flatten)]
+        explanation: ExplainOptions,
         #[command(flatten)]
         levels: UnseenOption,
         /// Copy these columns into the result, separated by commas
@@ -180,7 +192,7 @@ pub(crate) enum Command {
     Report {
         /// A saved model
         model: PathBuf,
-        /// The fitted rows or new ones, for the curves and measures
+        /// The fitted rows or new ones, for the curves, the measures and any drift
         data: Option<PathBuf>,
         /// Write to this file instead of standard output
         #[arg(short, long, value_name = "FILE")]
@@ -188,6 +200,8 @@ pub(crate) enum Command {
         /// Write each plot to this folder
         #[arg(long, value_name = "FOLDER")]
         plots: Option<PathBuf>,
+        #[command(flatten)]
+        periods: PeriodOption,
         #[command(flatten)]
         reading: Reading,
     },
@@ -203,6 +217,8 @@ pub(crate) enum Command {
         to: String,
         #[command(flatten)]
         query: SqlOptions,
+        #[command(flatten)]
+        explanation: ExplainOptions,
         #[command(flatten)]
         levels: UnseenOption,
         /// Write to this file instead of standard output
@@ -286,6 +302,7 @@ impl Command {
             | Self::Diagnostics { inputs, .. } => &inputs.reading,
             Self::Learn(command) => &command.reading,
             Self::Scorecard(command) => &command.reading,
+            Self::Performance(command) => &command.inputs.reading,
             _ => return None,
         };
         reading.threads.map(usize::from)

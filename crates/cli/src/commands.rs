@@ -4,14 +4,14 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use oddsfit::{
-    Error, Judge, Model, Notices, Query, Recalibration, Result, Runtime, Saved, Source, Spec,
-    Table, message,
+    Error, Explainer, Judge, Model, Monitor, Notices, Query, Recalibration, Result, Runtime, Saved,
+    Source, Spec, Table, message,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::arguments::{Command, ModelAndData};
-use crate::options::{Reading, UnseenOption};
+use crate::options::{ExplainOptions, Reading, UnseenOption};
 use crate::output::{
     as_json, check_outputs, emit, save_and_show, show, show_model, write_json, write_report,
 };
@@ -59,9 +59,15 @@ fn with_outcome(
 }
 
 impl UnseenOption {
-    fn load(&self, path: &Path) -> Result<Saved> {
+    pub fn load(&self, path: &Path) -> Result<Saved> {
         let unseen: Option<_> = translated(&self.unseen)?;
         Ok(unseen.into_iter().fold(load(path)?, Saved::with_unseen))
+    }
+}
+
+impl ExplainOptions {
+    fn explainer<'a>(&self, saved: &'a Saved) -> Result<Option<Explainer<'a>>> {
+        self.explain.then(|| saved.explainer(self.reasons)).transpose()
     }
 }
 
@@ -105,21 +111,22 @@ pub(crate) fn run(command: Command) -> Result<()> {
             write_report(bar, report.as_ref(), page)
         }
         Command::Learn(command) => command.run(bar, runtime),
+        Command::Performance(command) => command.run(bar, runtime),
         Command::Scorecard(command) => command.run(bar, runtime),
-        Command::Stability { inputs, new } => {
-            let saved = load(&inputs.model)?;
-            let card = saved.scorecard()?;
+        Command::Stability { inputs, new, periods } => {
+            let (saved, monitor): (_, Monitor) = (load(&inputs.model)?, translated(&periods)?);
+            let model = saved.monitored();
             let read = |path: &Path| {
-                card.population(
-                    &card.read(
-                        &source(path, &inputs.reading)?,
-                        &card.population_needs(),
-                        runtime,
-                    )?,
-                    runtime,
-                )
+                model.read(&source(path, &inputs.reading)?, &monitor.needs(model)?, runtime)
             };
-            show(bar, inputs.format, &card.stability(&read(&inputs.data)?, &read(&new)?))
+            let stability = match new {
+                None => monitor.stability(model, &read(&inputs.data)?, runtime)?,
+                Some(new) => {
+                    let baseline = monitor.baseline(model, &read(&inputs.data)?, runtime)?;
+                    monitor.stability_from(model, &baseline, &read(&new)?, runtime)?
+                }
+            };
+            show(bar, inputs.format, &stability)
         }
         Command::NextToLabel { inputs, count } => {
             let saved = load(&inputs.model)?;
@@ -136,10 +143,11 @@ pub(crate) fn run(command: Command) -> Result<()> {
             crate::learn::show_named_weights(bar, &model, &data, &reading, runtime)
         }
         Command::Summary { model, format, .. } => show_model(bar, format, &load(&model)?),
-        Command::Predict { inputs, interval, levels, keep, output } => {
+        Command::Predict { inputs, interval, explanation, levels, keep, output } => {
             check_outputs(&[&output], &[&inputs.model, &inputs.data])?;
             let (saved, source) = (levels.load(&inputs.model)?, inputs.source()?);
-            let (model, keep) = (saved.model(), joined(&keep));
+            let (explainer, keep) = (explanation.explainer(&saved)?, joined(&keep));
+            let model = explainer.as_ref().map_or(saved.model(), |explainer| explainer);
             let mut warnings = Notices::default();
             if inputs.format.json {
                 let table = model.read(&source, &model.needs().keeping(&keep), runtime)?;
@@ -197,13 +205,13 @@ pub(crate) fn run(command: Command) -> Result<()> {
                 Recalibration::fit(&formula, &table, translated(&method)?, &judge, runtime)?;
             save_and_show(bar, output.as_ref(), format, &Saved::Recalibration(fitted))
         }
-        Command::Report { model, data, output, plots, reading } => {
+        Command::Report { model, data, output, plots, periods, reading } => {
             check_outputs(&[&output], &Vec::from_iter(data.iter().chain([&model])))?;
-            let saved = load(&model)?;
-            let page = saved.report(
-                with_outcome(saved.model(), data.as_ref(), &reading, runtime)?.as_ref(),
-                runtime,
-            )?;
+            let (saved, monitor): (_, Monitor) = (load(&model)?, translated(&periods)?);
+            let needs = monitor.report_needs(saved.monitored())?;
+            let table =
+                data.map(|data| saved.model().read(&source(&data, &reading)?, &needs, runtime));
+            let page = saved.report_with(table.transpose()?.as_ref(), &monitor, runtime)?;
             plots.iter().try_for_each(|folder| page.save_plots(folder))?;
             if plots.is_some() && output.is_none() {
                 Ok(())
@@ -211,7 +219,7 @@ pub(crate) fn run(command: Command) -> Result<()> {
                 emit(bar, output.as_ref(), |out| write!(out, "{page}"))
             }
         }
-        Command::Export { model, to, query, levels, output } => {
+        Command::Export { model, to, query, explanation, levels, output } => {
             check_outputs(&[&output], &[&model])?;
             let query: Query = translated(&query)?;
             if to == "onnx"
@@ -225,7 +233,10 @@ pub(crate) fn run(command: Command) -> Result<()> {
                         .into(),
                 ));
             }
-            let export = levels.load(&model)?.export()?;
+            let saved = levels.load(&model)?;
+            let export = explanation
+                .explainer(&saved)?
+                .map_or_else(|| saved.export(), |own| own.export())?;
             let bytes =
                 if to == "onnx" { export.to_onnx()? } else { export.to_sql(&query)?.into_bytes() };
             emit(bar, output.as_ref(), |out| out.write_all(&bytes))

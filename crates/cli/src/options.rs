@@ -115,3 +115,20 @@ pub(crate) struct UnseenOption {
     #[arg(long, value_parser = ["blank", "average", "error"])]
     pub unseen: Option<String>,
 }
+
+#[derive(Args)]
+pub(crate) struct ExplainOptions {
+    /// Add each term's part of the log odds, or a scorecard's points by variable, and the top reasons
+    #[arg(long)]
+    pub explain: bool,
+    /// The number of reasons that a fit gives each row [default: 3]
+    #[arg(long, value_name = "COUNT", requires = "explain")]
+    pub reasons: Option<usize>,
+}
+
+#[derive(Args, Serialize)]
+pub(crate) struct PeriodOption {
+    /// A column of dates in the new rows, to measure each month's drift too
+    #[arg(long, value_name = "COLUMN")]
+    by: Option<String>,
+}

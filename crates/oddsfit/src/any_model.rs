@@ -6,16 +6,23 @@ use oddsfit_data::{Notices, Table, Unseen, expand_home};
 use oddsfit_kernels::Runtime;
 use serde::Serialize;
 
-use crate::error::{Error, Result};
+use crate::drift::{Monitor, Monitored};
+use crate::error::{Error, Result, refuse};
+use crate::evaluate::Judge;
+use crate::explainer::{Explained, Explainer};
 use crate::export::{Export, export_fit};
 use crate::online::Online;
 use crate::output::atomic::write_atomically;
+use crate::predict::explanation::{DEFAULT_REASONS, Reference, check_reasons};
 use crate::predict::fit::Fit;
 use crate::predict::model_file::{file_text, kind_of, parsed, wrong_kind};
 use crate::predict::predictions::Predictions;
 use crate::predict::{Model, predict_from_file};
 use crate::recalibration::Recalibration;
-use crate::report::html::{Report, fit_report};
+use crate::report::html::drift::add_drift;
+use crate::report::html::{Report, fit_report, measurable};
+use crate::results::baseline::Baseline;
+use crate::results::evaluation::Rows;
 use crate::scorecard::Scorecard;
 use crate::source::ToSource;
 
@@ -32,6 +39,24 @@ pub enum Saved {
     /// A scorecard.
     Scorecard(Box<Scorecard>),
 }
+
+/// A model that prints as its own fields, with the baseline that only its file has.
+#[derive(Serialize)]
+struct WithBaseline<'a, T> {
+    #[serde(flatten)]
+    model: &'a T,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    baseline: Option<&'a Baseline>,
+}
+
+impl<'a, T: Monitored> WithBaseline<'a, T> {
+    fn of(model: &'a T) -> Self {
+        Self { model, baseline: model.baseline() }
+    }
+}
+
+/// It never holds its rows, so it has no baseline of them.
+impl Monitored for Online {}
 
 impl Saved {
     /// The model in the bytes of a model file.
@@ -51,9 +76,11 @@ impl Saved {
     pub fn to_bytes(&self) -> Vec<u8> {
         match self {
             Self::Fit(fit) => file_text(self.kind(), fit),
-            Self::Recalibration(recalibration) => file_text(self.kind(), recalibration),
+            Self::Recalibration(recalibration) => {
+                file_text(self.kind(), &WithBaseline::of(recalibration))
+            }
             Self::Online(online) => file_text(self.kind(), online),
-            Self::Scorecard(card) => file_text(self.kind(), card),
+            Self::Scorecard(card) => file_text(self.kind(), &WithBaseline::of(&**card)),
         }
         .into_bytes()
     }
@@ -73,6 +100,11 @@ impl Saved {
 
     /// The model, for the methods that every kind has.
     pub fn model(&self) -> &dyn Model {
+        self.monitored()
+    }
+
+    /// The model, for a [`Monitor`].
+    pub fn monitored(&self) -> &dyn Monitored {
         match self {
             Self::Fit(fit) => &**fit,
             Self::Recalibration(recalibration) => recalibration,
@@ -136,12 +168,52 @@ impl Saved {
         self.scorecard().map_or_else(|_| export_fit(self.fit()?), Scorecard::export)
     }
 
+    /// The model that predicts and exports with an explanation: a fit's parts of the linear predictor,
+    /// or a scorecard's points by variable. A fit gives three `reasons` unless told otherwise.
+    pub fn explainer(&self, reasons: Option<usize>) -> Result<Explainer<'_>> {
+        if let Self::Scorecard(card) = self {
+            refuse(
+                reasons.is_some(),
+                "a scorecard has the number of reasons that it was made with; drop `--reasons` here",
+            )?;
+            return Ok(Explainer(Explained::Scorecard(card)));
+        }
+        let fit = self.fit().map_err(|_| Error::Usage(message!("only a fit or a scorecard has terms to explain, and the kind of this model is `{}`", self.kind())))?;
+        let reasons = reasons.unwrap_or(DEFAULT_REASONS);
+        check_reasons(reasons)?;
+        Reference::of(fit)?;
+        Ok(Explainer(Explained::Fit(fit, reasons)))
+    }
+
     /// The report of a model of any kind that has one.
     pub fn report(&self, table: Option<&Table>, runtime: &Runtime) -> Result<Report> {
-        self.scorecard().map_or_else(
-            |_| fit_report(self.fit()?, table, runtime),
-            |card| card.report(table, runtime),
-        )
+        self.report_with(table, &Monitor::default(), runtime)
+    }
+
+    /// The same, with the drift of `table` as a `monitor` finds it.
+    pub fn report_with(
+        &self,
+        table: Option<&Table>,
+        monitor: &Monitor,
+        runtime: &Runtime,
+    ) -> Result<Report> {
+        refuse(
+            table.is_none() && monitor.by.is_some(),
+            "`--by` names a column of new rows; give those too",
+        )?;
+        let Self::Scorecard(card) = self else {
+            return fit_report(self.fit()?, table, monitor, runtime);
+        };
+        let measured = measurable(&**card, table)?;
+        let mut report = card.report(measured, runtime)?;
+        if let Some(table) = table {
+            let evaluation = measured
+                .map(|table| Judge::default().model(&**card, table, runtime))
+                .transpose()?;
+            let is_fitted = evaluation.is_some_and(|own| own.rows == Rows::Training);
+            add_drift(&mut report, &**card, (table, is_fitted), monitor, runtime)?;
+        }
+        Ok(report)
     }
 
     fn not_from(&self, command: &str) -> Error {

@@ -35,6 +35,8 @@
 //! | Fit a dense or sparse matrix, with no formula | [`arrays`] |
 //! | Measure discrimination and calibration | [`Judge`] |
 //! | Get marginal effects, contrasts or a report | [`Fit::effects`], [`Fit::contrasts`], [`Fit::report`] |
+//! | Say why a row has its prediction | [`Fit::explain`], [`Saved::explainer`] |
+//! | Check later rows for drift | [`Monitor`] |
 //! | Load a model file of any kind | [`Saved`] |
 //! | Write a model as SQL or ONNX | [`Export`] |
 //! | Make a scorecard | [`CardSpec`] |
@@ -56,8 +58,10 @@ mod api;
 pub mod arrays;
 mod builders;
 mod distributed;
+mod drift;
 mod error;
 mod evaluate;
+mod explainer;
 mod export;
 mod family;
 mod fit;
@@ -84,9 +88,12 @@ pub use any_model::Saved;
 pub use distributed::driver::Workers;
 pub use distributed::partition::Partition;
 pub use distributed::protocol::merge_replies;
+pub use drift::population::Population;
+pub use drift::{Monitor, Monitored};
 pub use error::{Error, Result};
 pub use evaluate::Judge;
 pub use evaluate::binary::auc;
+pub use explainer::Explainer;
 pub use export::Export;
 pub use export::sql::{Dialect, Query};
 pub use family::Family;
@@ -119,17 +126,20 @@ pub use reliability::estimate::{FailureEstimate, FailureStatus};
 pub use reliability::input::Input;
 pub use report::html::Report;
 pub use report::plot::svg::Plot;
+pub use results::baseline::Baseline;
 pub use results::evaluation::{
     BinaryMeasures, ClassMeasures, Evaluation, HosmerLemeshow, Rows, SeveralMeasures, WithinSets,
 };
 pub use results::inference::{Inferred, Interval, Test};
+pub use results::stability::{Backtest, NewLevels, Shift, Stability};
 pub use results::summary::{
     CrossValidation, Dropped, ExactTest, PseudoR2, Separation, Summary, Term,
 };
 pub use results::validation::{Validated, ValidatedPeriod, Validation};
 pub use scorecard::Scorecard;
-pub use scorecard::options::CardSpec;
-pub use scorecard::stability::{Population, Shift, Stability};
+pub use scorecard::evidence::Binning;
+pub use scorecard::options::{CardSpec, Direction};
+pub use scorecard::performance::{Band, Cutoff, Performance};
 pub use scorecard::variable::{Bin, BinContents, Characteristic};
 pub use source::ToSource;
 pub use spec::Spec;

@@ -8,6 +8,7 @@ mod matrix;
 mod model;
 mod online;
 mod reliability;
+mod scorecard;
 mod table;
 
 use pyo3::prelude::*;
@@ -31,6 +32,9 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(fit::events, module)?)?;
     online::register(module)?;
     module.add_function(wrap_pyfunction!(fit::scorecard, module)?)?;
+    module.add_function(wrap_pyfunction!(scorecard::performance, module)?)?;
+    module.add_function(wrap_pyfunction!(scorecard::bin, module)?)?;
+    module.add_function(wrap_pyfunction!(scorecard::weights_of_evidence, module)?)?;
     module.add_function(wrap_pyfunction!(reliability::next_to_label, module)?)?;
     module.add_class::<reliability::Study>()?;
     module.add_class::<cluster::Job>()?;

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use numpy::{IntoPyArray, PyArray1, PyArray2};
-use oddsfit::{Column, Fit, Judge, Needs, Runtime, Saved, Table};
+use oddsfit::{Column, Export, Fit, Judge, Monitor, Needs, Predictions, Runtime, Saved, Table};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
-use crate::call::{both_ways, json, option, options, raised, warn};
+use crate::call::{OddsfitError, both_ways, json, option, options, raised, warn};
 use crate::table::with_table;
 
 type Columns<'py> = Vec<(String, Bound<'py, PyArray1<f64>>)>;
@@ -87,22 +87,40 @@ impl Model {
     fn on_any<T: Send>(
         &self,
         data: Option<&Bound<PyAny>>,
+        needs: oddsfit::Result<Needs>,
         work: impl FnOnce(Option<&Table>, &Runtime) -> oddsfit::Result<T> + Send,
     ) -> PyResult<T> {
         match data {
-            Some(data) => self.on(data, self.0.model().report_needs(), |table, runtime| {
-                work(Some(table), runtime)
-            }),
+            Some(data) => self.on(data, needs, |table, runtime| work(Some(table), runtime)),
             None => work(None, &Runtime::default()).map_err(raised),
         }
     }
 
-    fn predictions(&self, data: &Bound<PyAny>, intervals: bool) -> PyResult<oddsfit::Predictions> {
-        let model = self.0.model();
+    fn predictions(&self, data: &Bound<PyAny>, intervals: bool) -> PyResult<Predictions> {
+        self.predictions_of(self.0.model(), data, intervals)
+    }
+
+    fn predictions_of(
+        &self,
+        model: &dyn oddsfit::Model,
+        data: &Bound<PyAny>,
+        intervals: bool,
+    ) -> PyResult<Predictions> {
         let found = self.on(data, Ok(model.needs()), |table, runtime| {
             model.predict_with(table, intervals, runtime)
         })?;
         warn(data.py(), &found.warnings()).map(|()| found)
+    }
+
+    fn export(&self, explain: bool, reasons: &str) -> PyResult<Export> {
+        match (explain, option("reasons", reasons)?) {
+            (true, reasons) => self.0.explainer(reasons).and_then(|explainer| explainer.export()),
+            (false, None) => self.0.export(),
+            (false, Some(_)) => {
+                return Err(OddsfitError::new_err("`reasons=` needs `explain=True`"));
+            }
+        }
+        .map_err(raised)
     }
 }
 
@@ -173,13 +191,35 @@ impl Model {
         Ok(self.predictions(data, false)?.next_to_label(count))
     }
 
-    fn stability(&self, old: &Bound<PyAny>, new: &Bound<PyAny>) -> PyResult<(String, String)> {
-        let card = self.0.scorecard().map_err(raised)?;
-        let needs = || Ok(card.population_needs());
-        let old = self.on(old, needs(), |table, runtime| card.population(table, runtime))?;
-        self.on(new, needs(), |table, runtime| {
-            Ok(both_ways(&card.stability(&old, &card.population(table, runtime)?)))
-        })
+    /// Every column that the shell's `predict --explain` writes.
+    fn explain<'py>(
+        &self,
+        data: &Bound<'py, PyAny>,
+        reasons: &str,
+    ) -> PyResult<Vec<(String, Bound<'py, PyAny>)>> {
+        let explainer = self.0.explainer(option("reasons", reasons)?).map_err(raised)?;
+        translated(data.py(), self.predictions_of(&explainer, data, false)?.table_beside(&[]))
+    }
+
+    /// Compares `new` with `old`, or else with the model's baseline.
+    fn stability(
+        &self,
+        old: Option<&Bound<PyAny>>,
+        new: &Bound<PyAny>,
+        monitor: &str,
+    ) -> PyResult<(String, String)> {
+        let (monitor, model): (Monitor, _) = (options(monitor)?, self.0.monitored());
+        let summarize = |old| {
+            self.on(old, monitor.needs(model), |table, runtime| {
+                monitor.baseline(model, table, runtime)
+            })
+        };
+        let baseline = old.map(summarize).transpose()?;
+        let found = self.on(new, monitor.needs(model), |table, runtime| match &baseline {
+            Some(baseline) => monitor.stability_from(model, baseline, table, runtime),
+            None => monitor.stability(model, table, runtime),
+        })?;
+        warn(new.py(), &found.warnings).map(|()| both_ways(&found))
     }
 
     fn classify(&self, data: &Bound<PyAny>) -> PyResult<Vec<Option<String>>> {
@@ -195,21 +235,27 @@ impl Model {
         warn(data.py(), &found.warnings).map(|()| both_ways(&found))
     }
 
-    fn report(&self, data: Option<&Bound<PyAny>>) -> PyResult<Report> {
-        self.on_any(data, |table, runtime| self.0.report(table, runtime)).map(Report)
+    fn report(&self, data: Option<&Bound<PyAny>>, monitor: &str) -> PyResult<Report> {
+        let monitor: Monitor = options(monitor)?;
+        let needs = monitor.report_needs(self.0.monitored());
+        self.on_any(data, needs, |table, runtime| self.0.report_with(table, &monitor, runtime))
+            .map(Report)
     }
 
-    fn to_sql(&self, query: &str) -> PyResult<String> {
-        self.0.export().map_err(raised)?.to_sql(&options(query)?).map_err(raised)
+    fn to_sql(&self, query: &str, explain: bool, reasons: &str) -> PyResult<String> {
+        self.export(explain, reasons)?.to_sql(&options(query)?).map_err(raised)
     }
 
-    fn to_onnx(&self) -> PyResult<Vec<u8>> {
-        self.0.export().and_then(|export| export.to_onnx()).map_err(raised)
+    fn to_onnx(&self, explain: bool, reasons: &str) -> PyResult<Vec<u8>> {
+        self.export(explain, reasons)?.to_onnx().map_err(raised)
     }
 
     fn with_threshold(&self, data: Option<&Bound<PyAny>>, rule: &str) -> PyResult<Self> {
         let (fit, rule) = (self.fit()?, options(rule)?);
-        self.on_any(data, |table, runtime| fit.with_threshold(rule, table, runtime)).map(Self::from)
+        self.on_any(data, fit.fitted_needs(), |table, runtime| {
+            fit.with_threshold(rule, table, runtime)
+        })
+        .map(Self::from)
     }
 
     /// Issues its warnings.

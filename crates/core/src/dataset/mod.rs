@@ -130,7 +130,7 @@ impl<'a> Dataset<'a> {
     }
 
     /// The weighted sum of the offsets.
-    pub(crate) fn total_offset(&self) -> f64 {
+    pub fn total_offset(&self) -> f64 {
         let own =
             |offset: &[f64]| (0..offset.len()).map(|row| self.weight(row) * offset[row]).sum();
         self.row_totals.map_or_else(|| self.offset.map_or(0.0, own), |row_totals| row_totals.offset)

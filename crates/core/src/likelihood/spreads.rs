@@ -54,6 +54,12 @@ impl Likelihood<'_> {
         self.data.fold(&self.runtime, self.plan(0), empty, absorb, merge_moments)
     }
 
+    /// Each design column's weighted mean, less its centre.
+    pub fn means(&self) -> Result<Vec<f64>> {
+        let moments = self.moments()?;
+        Ok(moments.iter().map(|[sum, _]| sum / moments[0][0]).collect())
+    }
+
     /// Each design column's spread. That of a column that is constant up to rounding is zero.
     pub fn spreads(&self) -> Result<Vec<Spread>> {
         let (design, moments) = (self.data.design, self.moments()?);

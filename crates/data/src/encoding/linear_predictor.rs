@@ -18,16 +18,16 @@ enum Symbolic {
 }
 
 impl Encoding {
-    /// The linear predictor without offsets for each vector of `coefficients`, and last the sum of
-    /// the offsets. The coefficients are in the order of [`Self::coefficients`], and apply to
-    /// columns less their `centres`.
-    pub fn symbolic_eta(
+    /// For each vector of `coefficients`, the addends of each term; and the sum of the offsets. The
+    /// coefficients are in the order of [`Self::coefficients`], and apply to columns less their
+    /// `centres`.
+    pub fn symbolic_terms(
         &self,
         program: &mut Program,
         centres: &[f64],
         coefficients: &[Vec<f64>],
         unseen: Unseen,
-    ) -> Result<Vec<Node>> {
+    ) -> Result<(Vec<Vec<Vec<Node>>>, Node)> {
         let variables: Vec<Symbolic> = self
             .variables
             .iter()
@@ -35,24 +35,15 @@ impl Encoding {
             .collect::<Result<_>>()?;
         let offsets: Vec<Node> =
             self.offsets.iter().map(|offset| program.expression(offset)).collect::<Result<_>>()?;
-        let eta = |values: &Vec<f64>| {
-            let mut next = usize::from(self.intercept);
-            let mut addends =
-                Vec::from_iter(values[..next].iter().map(|&intercept| Node::Number(intercept)));
-            for term in &self.terms {
-                let shape = self.shape(term);
-                let own = next..next + shape.groups * shape.cells;
-                addends.extend(self.addends(
-                    term,
-                    &variables,
-                    &centres[own.clone()],
-                    &values[own.clone()],
-                ));
-                next = own.end;
-            }
-            Node::sum(addends)
+        let by_term = |values: &Vec<f64>| {
+            let terms = self.terms.iter().zip(self.spans());
+            terms
+                .map(|(term, own)| {
+                    self.addends(term, &variables, &centres[own.clone()], &values[own])
+                })
+                .collect()
         };
-        Ok(coefficients.iter().map(eta).chain([Node::sum(offsets)]).collect())
+        Ok((coefficients.iter().map(by_term).collect(), Node::sum(offsets)))
     }
 
     /// For each product of the term's numbers, that product times its coefficient or its table of

@@ -9,6 +9,7 @@ mod fill;
 mod knots;
 mod learn;
 mod levels;
+mod moments;
 mod plain_dates;
 mod quantiles;
 mod recipe;

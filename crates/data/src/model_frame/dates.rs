@@ -1,6 +1,6 @@
 //! Computes with dates: their parts, and their days from the start of 1970.
 
-use chrono::NaiveDateTime;
+use chrono::{Datelike, NaiveDateTime};
 
 use super::ModelFrame;
 use crate::error::{Error, Result};
@@ -55,6 +55,11 @@ impl ModelFrame<'_> {
             )),
             (_, operands) => self.days(operands[0]),
         }
+    }
+
+    /// The months from the start of year 0 to each date of the column `name`, or NaN.
+    pub fn months(&self, name: &str) -> Result<Vec<f64>> {
+        self.of_dates(name, |date| f64::from(12 * date.year()) + f64::from(date.month0()))
     }
 
     /// What `value` makes of each row's date in the column `name`, or NaN where that is missing.

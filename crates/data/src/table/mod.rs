@@ -1,6 +1,7 @@
 //! Named columns of numbers or labels, borrowed where they can be.
 
 mod dates;
+mod gather;
 mod labels;
 mod metadata;
 mod recode;

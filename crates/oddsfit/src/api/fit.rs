@@ -12,10 +12,12 @@ use crate::analysis::influence::{Diagnostics, row_diagnostics};
 use crate::analysis::marginal_effects::{Effects, marginal_effects};
 use crate::analysis::nested_models::compare_nested;
 use crate::any_model::Saved;
+use crate::drift::Monitor;
 use crate::error::Result;
 use crate::evaluate::threshold::with_threshold;
-use crate::export::{Export, export_fit};
+use crate::export::{Export, export_fit, export_fit_explained};
 use crate::output::atomic::write_atomically;
+use crate::predict::explanation::DEFAULT_REASONS;
 use crate::predict::fit::Fit;
 use crate::predict::model_file::file_text;
 use crate::report::html::{Report, fit_report};
@@ -86,10 +88,16 @@ impl Fit {
         export_fit(self)
     }
 
+    /// The same, with the further columns of [`Self::explain`].
+    pub fn export_explained(&self) -> Result<Export> {
+        export_fit_explained(self, DEFAULT_REASONS)
+    }
+
     /// The report. With a `table` that has the outcome, it also has the curves and measures of those
-    /// rows and, if they are the fitted ones, their influence and any path of penalties.
+    /// rows and, if they are the fitted ones, their influence and any path of penalties. Other rows,
+    /// which need no outcome, are checked for drift.
     pub fn report(&self, table: Option<&Table>, runtime: &Runtime) -> Result<Report> {
-        fit_report(self, table, runtime)
+        fit_report(self, table, &Monitor::default(), runtime)
     }
 
     /// The model in the text of a model file.

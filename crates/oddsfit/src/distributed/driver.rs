@@ -9,6 +9,7 @@ use oddsfit_kernels::Runtime;
 use super::protocol::{DriverMessage, PartitionPlan, Reply, pack, protocol_error};
 use crate::error::{Error, Result};
 use crate::fit::estimate;
+use crate::fit::fitted_rows::with_fitted_rows;
 use crate::predict::fit::Fit;
 use crate::prepare::complete_cases::QueryPurpose;
 use crate::prepare::first_pass::header;
@@ -226,8 +227,15 @@ pub(super) fn fit_from_replies(
         ..partition_plan
     });
     let filled = fills.map(|fills| fills.filled).unwrap_or_default();
-    let prepared = Prepared { remote_evidence: Some(&gather_evidence), filled, ..prepared };
-    let mut fit = estimate(spec, &prepared, runtime)?;
+    let prepared = &Prepared { remote_evidence: Some(&gather_evidence), filled, ..prepared };
+    let draw = |names: &[String], size: usize| {
+        let share = size as f64 / first_pass.counted as f64;
+        match ask(&DriverMessage::RawSample { names: names.into(), share })? {
+            Reply::RawSample(sample) => sample.into_sample(&prepared.schema, runtime),
+            _ => Err(protocol_error()),
+        }
+    };
+    let mut fit = with_fitted_rows(estimate(spec, prepared, runtime)?, prepared, draw, runtime)?;
     spec.rule().stated().into_iter().for_each(|stated| fit.set_threshold(stated));
     Ok(fit)
 }

@@ -9,4 +9,5 @@ mod encoded_part;
 pub(crate) mod out_of_core;
 pub(crate) mod partition;
 pub(crate) mod protocol;
+mod raw_sample;
 mod row_sample;

@@ -10,6 +10,7 @@ use oddsfit_kernels::Runtime;
 
 use super::encoded_part::{EncodedPart, Views};
 use super::protocol::{DriverMessage, PartitionPlan, Reply, protocol_error, unpack};
+use super::raw_sample::RawSample;
 use super::row_sample::RowSample;
 use crate::error::{Error, Result};
 use crate::prepare::complete_cases::CompleteCases;
@@ -215,6 +216,15 @@ impl Partition {
                     })
                 })
             }
+            DriverMessage::RawSample { names, share } => fold(tables, runtime, |index, _| {
+                let view = self.view(&self.tables, index)?;
+                match Table::unshelve(&view).map_err(|_| protocol_error())? {
+                    table if table.rows() == 0 => Ok(Reply::Nothing),
+                    table => {
+                        RawSample::draw(spec, &table, names, *share, index).map(Reply::RawSample)
+                    }
+                }
+            }),
             DriverMessage::RowSample(partition_plan) => {
                 let encoded = self.encoded(spec, partition_plan, runtime)?;
                 self.view(&encoded, encoded.count() - 1)?.header().map_err(|_| protocol_error())

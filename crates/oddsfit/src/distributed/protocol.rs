@@ -7,6 +7,7 @@ use oddsfit_data::{ColumnQuery, ColumnSums, Expr, FillSurvey, Fills};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::raw_sample::RawSample;
 use super::row_sample::RowSample;
 use crate::error::{Error, Result};
 use crate::prepare::EncodingPlan;
@@ -31,6 +32,7 @@ pub(super) enum DriverMessage<'a> {
     RowSample(Cow<'a, PartitionPlan>),
     Pass(Cow<'a, PartitionPlan>, PassRequest),
     SeparationEvidence(Cow<'a, PartitionPlan>, SeparationQuery),
+    RawSample { names: Vec<String>, share: f64 },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -44,6 +46,7 @@ pub(super) enum Reply {
     RowSample(Box<RowSample>),
     Pass(PassAnswer),
     SeparationEvidence(SeparationEvidence),
+    RawSample(RawSample),
 }
 
 impl Reply {
@@ -58,6 +61,7 @@ impl Reply {
             (Self::RowSample(own), Self::RowSample(other)) => own.merge(*other),
             (Self::Pass(own), Self::Pass(other)) => own.merge(other),
             (Self::SeparationEvidence(own), Self::SeparationEvidence(other)) => own.merge(other),
+            (Self::RawSample(own), Self::RawSample(other)) => own.merge(other),
             _ => return Err(protocol_error()),
         }
         Ok(self)

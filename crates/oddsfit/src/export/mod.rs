@@ -1,6 +1,7 @@
 //! Models as SQL queries and ONNX graphs that take raw columns.
 
 mod date_words;
+mod explanation;
 mod onnx;
 mod onnx_proto;
 pub(crate) mod sql;
@@ -10,9 +11,11 @@ use std::fmt;
 
 use oddsfit_data::symbolic::{Function, Node, Program, Relation, Test};
 
+use self::explanation::add_explanation;
 use crate::error::{Error, Result};
 use crate::family::OutcomeKind;
 use crate::family::inverse_link::LinkParameters;
+use crate::predict::explanation::for_class;
 use crate::predict::fit::Fit;
 use crate::predict::linear_predictor::NullVector;
 use crate::predict::predictions::column_name;
@@ -31,9 +34,12 @@ pub struct Export {
     pub(crate) program: Program,
     /// The numeric results, by name.
     pub(crate) numbers: Vec<(String, Node)>,
-    /// The label is that of the first test that holds.
-    pub(crate) labels: Vec<(Test, String)>,
+    /// The results that are text, by name.
+    pub(crate) texts: Vec<(String, Cases)>,
 }
+
+/// The text of the first test that holds, or none.
+pub(crate) type Cases = Vec<(Test, String)>;
 
 impl fmt::Debug for Export {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
@@ -56,16 +62,63 @@ impl Export {
             (probability.is(Relation::Less, threshold), classes[0].clone()),
             (Node::Number(threshold).is(Relation::AtMost, &probability), classes[1].clone()),
         ];
-        Self { program, numbers: vec![("probability".into(), probability)], labels }
+        Self {
+            program,
+            numbers: vec![("probability".into(), probability)],
+            texts: vec![("label".into(), labels)],
+        }
+    }
+
+    /// Adds `reason_1` and so on: the names of the `count` greatest positive `sizes`, the earlier first in a tie.
+    /// A row without a prediction has no reasons.
+    pub(crate) fn add_reasons(&mut self, sizes: Vec<(String, Node)>, count: usize) {
+        self.add_class_reasons(sizes, count, None);
+    }
+
+    /// The same for one of several labels, with its name after each column's.
+    fn add_class_reasons(&mut self, sizes: Vec<(String, Node)>, count: usize, class: Option<&str>) {
+        let (program, predicted) = (&mut self.program, &self.numbers[0].1);
+        let (names, sizes): (Vec<_>, Vec<_>) = sizes.into_iter().unzip();
+        let positive = |size: Node| {
+            let size = program.name(size);
+            let kept = Node::Number(0.0).is(Relation::Less, &size).select(size, 0.0);
+            program.name(predicted.is_present().select(kept, 0.0))
+        };
+        let mut left = Vec::from_iter(sizes.into_iter().map(positive));
+        for rank in 1..=if names.is_empty() { 0 } else { count } {
+            let top = program.name(Node::Greatest([&left[..], &[0.0.into()]].concat()));
+            let first =
+                left.iter().enumerate().rev().fold(Node::Number(-1.0), |later, (index, size)| {
+                    size.is(Relation::Equal, &top).select(index as f64, later)
+                });
+            let winner = program.name(top.is(Relation::Equal, 0.0).select(-1.0, first));
+            let has_won = |index: usize| winner.is(Relation::Equal, index as f64);
+            let cases =
+                names.iter().enumerate().map(|(index, name)| (has_won(index), name.clone()));
+            self.texts.push((for_class(&format!("reason_{rank}"), class), cases.collect()));
+            if rank < count {
+                let others =
+                    left.iter().enumerate().map(|(index, size)| has_won(index).select(0.0, size));
+                left = others.map(|size| program.name(size)).collect();
+            }
+        }
     }
 }
 
 /// The model in a form that can be written as SQL or ONNX.
 pub(crate) fn export_fit(fit: &Fit) -> Result<Export> {
-    symbolic(fit.prediction_form())
+    Ok(symbolic(fit.prediction_form())?.0)
 }
 
-fn symbolic(fit: &Fit) -> Result<Export> {
+/// The same, with each term's part of the linear predictor and so many `reasons`.
+pub(crate) fn export_fit_explained(fit: &Fit, reasons: usize) -> Result<Export> {
+    let (mut export, addends) = symbolic(fit.prediction_form())?;
+    add_explanation(&mut export, fit, addends, reasons)?;
+    Ok(export)
+}
+
+/// The export and, for each equation, what each term and any offset adds to it.
+fn symbolic(fit: &Fit) -> Result<(Export, Vec<Vec<Node>>)> {
     let (summary, first, mut program) =
         (&fit.summary, &fit.predictors[0], Program::new(&fit.schema));
     let by_equation = |predictor: &crate::predict::linear_predictor::LinearPredictor| {
@@ -80,9 +133,13 @@ fn symbolic(fit: &Fit) -> Result<Export> {
     let coefficients = Vec::from_iter(
         fit.predictors.iter().flat_map(by_equation).chain(null.map(|null| null.factors.clone())),
     );
-    let mut eta =
-        fit.encoding.symbolic_eta(&mut program, &first.centres, &coefficients, fit.unseen)?;
-    let mut offset = eta.pop().expect("the offsets come last");
+    let (terms, mut offset) =
+        fit.encoding.symbolic_terms(&mut program, &first.centres, &coefficients, fit.unseen)?;
+    let total = |(values, terms): (&Vec<f64>, &Vec<Vec<Node>>)| {
+        let intercept = fit.encoding.intercept.then(|| Node::Number(values[0]));
+        Node::sum(intercept.into_iter().chain(terms.iter().flatten().cloned()).collect())
+    };
+    let mut eta = Vec::from_iter(coefficients.iter().zip(&terms).map(total));
     if let Some((null, row_eta)) = null.and_then(|null| Some((null, eta.pop()?))) {
         offset = (row_eta + null.constant)
             .call(Function::Abs)
@@ -94,6 +151,11 @@ fn symbolic(fit: &Fit) -> Result<Export> {
         if matches!(offset, Node::Number(0.0)) { row_eta } else { row_eta + &offset }
     };
     let eta = Vec::from_iter(eta.into_iter().map(|row_eta| program.name(shifted(row_eta))));
+    let own_offset = (!fit.encoding.offsets.is_empty()).then_some(offset);
+    let by_term = |terms: Vec<Vec<Node>>| {
+        terms.into_iter().map(Node::sum).chain(own_offset.clone()).collect()
+    };
+    let addends = terms.into_iter().take(eta.len()).map(by_term).collect();
     if summary.family.is_stratified() {
         return Err(Error::Data("a conditional model cannot be exported, as a row's probability depends on the rest of its stratum; score with `predict`".into()));
     }
@@ -104,11 +166,10 @@ fn symbolic(fit: &Fit) -> Result<Export> {
     ordered.sort_by_key(|output| output.0);
     let probabilities = Vec::from_iter(ordered.into_iter().map(|output| output.1));
     if summary.family.has_one_probability() {
-        return Ok(Export::binary(
-            program,
-            probabilities[0].clone(),
-            &summary.classes,
-            fit.threshold(),
+        let probability = probabilities[0].clone();
+        return Ok((
+            Export::binary(program, probability, &summary.classes, fit.threshold()),
+            addends,
         ));
     }
     let mut labels = Vec::new();
@@ -124,5 +185,6 @@ fn symbolic(fit: &Fit) -> Result<Export> {
     let named = probabilities.into_iter().enumerate().map(|(class, probability)| {
         (column_name("probability", &summary.classes, class), probability)
     });
-    Ok(Export { program, numbers: named.collect(), labels })
+    let texts = (!labels.is_empty()).then(|| ("label".into(), labels)).into_iter().collect();
+    Ok((Export { program, numbers: named.collect(), texts }, addends))
 }

@@ -302,7 +302,7 @@ impl Export {
             .map(|(name, node)| (name.as_str(), builder.node(node), DOUBLE))
             .collect();
         results.extend(
-            (!self.labels.is_empty()).then(|| ("label", builder.label(&self.labels), STRING)),
+            self.texts.iter().map(|(name, cases)| (name.as_str(), builder.label(cases), STRING)),
         );
         let clash = builder.graph.input.iter().find(|input| {
             input.name.starts_with("oddsfit/")

@@ -257,12 +257,16 @@ impl Export {
             format!("{} AS {}", writer.node(node), writer.title(title, position))
         });
         let mut results = Vec::from_iter(kept.chain(numbers));
-        let cases: String = self
-            .labels
-            .iter()
-            .map(|(test, label)| format!(" WHEN {} THEN {}", writer.test(test), writer.text(label)))
-            .collect();
-        results.extend((!cases.is_empty()).then(|| format!("CASE{cases} END AS \"label\"")));
+        for (title, cases) in &self.texts {
+            let case = |(test, text): &(Test, String)| {
+                format!(" WHEN {} THEN {}", writer.test(test), writer.text(text))
+            };
+            results.push(format!(
+                "CASE{} END AS {}",
+                String::from_iter(cases.iter().map(case)),
+                name(&writer, title)
+            ));
+        }
         last_uses.extend(writer.used.take().into_iter().map(|used| (used, usize::MAX)));
         // A stage passes on only what a later one uses, since engines limit the columns of a query.
         for (columns, stage) in stages.iter_mut().zip(1..) {

@@ -3,46 +3,49 @@
 //! An estimator returns [`Findings`], from which `summary.rs` builds the result in one place.
 
 mod findings;
+pub(crate) mod fitted_rows;
 pub(crate) mod goodness_of_fit;
 mod iia_test;
 mod notices;
 mod odds_ratios;
 pub(crate) mod penalized;
 mod prevalence;
-mod resampling;
+mod refit;
+pub(crate) mod resampling;
 mod side_tests;
 pub(crate) mod summary;
 pub(crate) mod unpenalized;
-mod validation;
+pub(crate) mod validation;
 
 use oddsfit_core::Likelihood;
 use oddsfit_data::{ModelFrame, Table};
 use oddsfit_kernels::Runtime;
 
+use self::fitted_rows::with_fitted_rows;
 use self::iia_test::independence_test;
 use self::penalized::fit_penalized;
+use self::refit::Refit;
 use self::side_tests::side_test;
 use self::summary::{base_summary, summarize};
 use self::unpenalized::fit_unpenalized;
-use self::validation::{out_of_fold, validate};
+use self::validation::Validator;
+use crate::drift::sample::Sample;
 use crate::error::{Error, Result};
 use crate::evaluate::observed::labelled_predictions;
 use crate::evaluate::threshold::reach_threshold;
 use crate::predict::fit::Fit;
+use crate::predict::predictions::Decision;
 use crate::prepare::Prepared;
 use crate::prepare::separation_evidence::{SeparationEvidence, SeparationQuery};
 use crate::results::summary::Summary;
 use crate::spec::Spec;
 
-/// Fits the model, and then adds what needs a finished fit: the IIA test, the threshold and the
-/// validation.
+/// Fits the model, and then adds what needs a finished fit: the IIA test, the threshold, the
+/// validation, and what it keeps of its rows.
 pub(crate) fn fit_table(spec: &Spec, table: &Table, runtime: &Runtime) -> Result<Fit> {
     spec.check()?;
     let prepared = Prepared::new(spec, table, runtime)?;
     let mut fit = estimate(spec, &prepared, runtime)?;
-    if spec.predictions_only {
-        return Ok(fit);
-    }
     let mut warnings = Vec::new();
     let independence = spec
         .iia_test
@@ -50,9 +53,9 @@ pub(crate) fn fit_table(spec: &Spec, table: &Table, runtime: &Runtime) -> Result
         .map(|alternative| independence_test(&fit, table, alternative, runtime));
     let iia_test = independence.transpose()?.and_then(|found| side_test(found, &mut warnings));
 
-    let folds = spec
+    let mut folds = spec
         .validates_by_folds()
-        .then(|| out_of_fold(&fit, &prepared, &mut warnings, runtime))
+        .then(|| validator(&fit, &prepared, runtime)?.out_of_fold(&mut warnings))
         .transpose()?;
     let rule = spec.rule();
     let threshold = match &folds {
@@ -68,14 +71,38 @@ pub(crate) fn fit_table(spec: &Spec, table: &Table, runtime: &Runtime) -> Result
         )?),
     };
     threshold.into_iter().for_each(|threshold| fit.set_threshold(threshold));
-    let validation =
-        spec.validate.map(|_| validate(&fit, &prepared, folds, runtime)).transpose()?;
+    if let Some(folds) = &mut folds
+        && let Decision::Threshold(least, _) = &mut folds.0.predictions.decision
+    {
+        *least = fit.threshold();
+    }
+    let validate = |_| {
+        let training = labelled_predictions(&fit, &prepared.frame, runtime)?;
+        validator(&fit, &prepared, runtime)?.validate(training, folds)
+    };
+    let validation = spec.validate.map(validate).transpose()?;
     let warnings = fit.summary.warnings.iter().cloned().chain(warnings).collect();
-    Ok(Fit {
+    let fit = Fit {
         summary: Summary { iia_test, validation, warnings, ..fit.summary },
         prediction_form: Default::default(),
         ..fit
-    })
+    };
+    let draw = |names: &[String], size: usize| Sample::draw(spec, table, names, size, 0);
+    with_fitted_rows(fit, &prepared, draw, runtime)
+}
+
+fn validator<'a>(
+    fit: &'a Fit,
+    prepared: &'a Prepared<'a>,
+    runtime: &'a Runtime,
+) -> Result<Validator<'a, Refit<'a>>> {
+    Validator::new(Refit::new(fit, &prepared.frame)?, &fit.spec, prepared, runtime)
+}
+
+/// The estimates and their table alone, for a fit that is only a step in making another model.
+pub(crate) fn fit_estimates(spec: &Spec, table: &Table, runtime: &Runtime) -> Result<Fit> {
+    spec.check()?;
+    estimate(spec, &Prepared::new(spec, table, runtime)?, runtime)
 }
 
 /// The estimates and their table.
@@ -106,6 +133,9 @@ pub(crate) fn estimate(spec: &Spec, prepared: &Prepared, runtime: &Runtime) -> R
         schema: prepared.schema.clone(),
         predictors,
         summary,
+        averages: None,
+        term_sizes: Vec::new(),
+        baseline: None,
         unseen: Default::default(),
         prediction_form: Default::default(),
     })

@@ -51,17 +51,27 @@ fn coerced(name: &str, value: &Value) -> Result<Value, OptionError> {
             ));
         }
         (Some(Refers::Label), ..) | (_, "sheet", _) => label(value),
-        (Some(Refers::Labels), _, Value::String(text)) | (_, "keep", Value::String(text)) => {
-            split_list(text)
-                .map_err(|problem| {
-                    OptionError::Invalid(option(name) + " is not a valid list: " + problem)
-                })?
-                .into()
-        }
+        (Some(Refers::Labels), _, Value::String(text))
+        | (_, "keep" | "force", Value::String(text)) => split_list(text)
+            .map_err(|problem| {
+                OptionError::Invalid(option(name) + " is not a valid list: " + problem)
+            })?
+            .into(),
         (Some(Refers::Labels), ..) | (_, "keep", _) => labels(value).into(),
-        (_, "special", Value::Object(by_column)) => {
+        (_, "special" | "order", Value::Object(by_column)) => {
             let lists = by_column.iter().map(|(column, own)| (column.clone(), labels(own).into()));
             Value::Object(Map::from_iter(lists))
+        }
+        (_, "label_groups", Value::Object(by_column)) => {
+            let groups = |own: &Value| Value::from_iter(labels(own).iter().map(labels));
+            by_column.iter().map(|(column, own)| (column.clone(), groups(own))).collect()
+        }
+        (_, "missing_bin" | "unseen_bin", Value::Object(by_column)) => {
+            by_column.iter().map(|(column, own)| (column.clone(), label(own))).collect()
+        }
+        // One value is for every variable.
+        (_, "missing_bin" | "unseen_bin" | "direction" | "max_bins", _) if !value.is_object() => {
+            json!({ ".": value })
         }
         (_, "missing", _) => missing_codes(value).into(),
         _ => value.clone(),

@@ -10,6 +10,8 @@ use super::Model;
 use super::linear_predictor::LinearPredictor;
 use crate::error::Result;
 use crate::family::OutcomeKind;
+use crate::results::baseline::Baseline;
+use crate::results::explanation::{Averages, TermSize};
 use crate::results::summary::{Summary, Term};
 use crate::spec::Spec;
 
@@ -23,6 +25,13 @@ pub struct Fit {
     /// One, or one for each label where those were fitted apart.
     pub(crate) predictors: Vec<LinearPredictor>,
     pub(crate) summary: Summary,
+    /// What explanations compare a row with. Older files have none of these three.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) averages: Option<Averages>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) term_sizes: Vec<TermSize>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) baseline: Option<Box<Baseline>>,
     #[serde(skip)]
     pub(crate) unseen: Unseen,
     /// Caches [`Self::prediction_form`]. It holds `None` where that is this model itself.
@@ -105,7 +114,12 @@ impl Fit {
         };
         let cuts = family.cut_points(classes);
         let coefficients = self.encoding.coefficients().len();
+        let has_every_term = |averages: &Averages| {
+            averages.terms.len() == predictors * equations
+                && averages.terms.iter().all(|own| own.len() == self.encoding.terms.len())
+        };
         self.predictors.len() == predictors
+            && self.averages.as_ref().is_none_or(has_every_term)
             && self
                 .predictors
                 .iter()

@@ -13,6 +13,7 @@ use super::linear_predictor::NullVector;
 use super::predictions::{Blanks, Decision, Predictions};
 use super::row_predictor::RowPredictor;
 use super::target::Target;
+use super::term_parts::term_parts;
 use super::{Model, open_table};
 use crate::error::{Error, Result};
 use crate::family::OutcomeKind;
@@ -29,6 +30,7 @@ enum Extras {
     Nothing,
     Intervals,
     LogOdds,
+    Parts,
 }
 
 impl Model for Fit {
@@ -153,6 +155,24 @@ impl Fit {
         self.predict_table(table, extras, runtime)
     }
 
+    /// The predictions for a `table` that has been read by the model's schema.
+    pub(crate) fn predict_conformed(
+        &self,
+        table: &Table,
+        runtime: &Runtime,
+    ) -> Result<Predictions> {
+        self.predict_table(table, Extras::Nothing, runtime)
+    }
+
+    /// The same, with what each term adds to the linear predictors.
+    pub(super) fn predict_with_parts(
+        &self,
+        table: &Table,
+        runtime: &Runtime,
+    ) -> Result<Predictions> {
+        self.predict_table(table, Extras::Parts, runtime)
+    }
+
     fn predict_table(
         &self,
         table: &Table,
@@ -263,10 +283,13 @@ impl Fit {
             self.require_errors("intervals for predictions", !family.is_stratified())?;
         }
         let critical = if intervals { self.summary.wald().critical } else { 0.0 };
-        let mut null_eta = None;
+        let (mut null_eta, mut parts) = (None, Vec::new());
         let by_predictor = RowPredictor::each(self, frame, runtime, |row_predictor| {
             if null_eta.is_none() {
                 null_eta = row_predictor.null_eta(runtime)?;
+            }
+            if extras == Extras::Parts {
+                parts.extend(term_parts(row_predictor, self.encoding.terms.len(), runtime)?);
             }
             let covariance = row_predictor
                 .predictor
@@ -337,7 +360,8 @@ impl Fit {
             predictions.log_odds.extend(log_odds.then(|| columns.next()).flatten());
             predictions.intervals.extend(columns.next().zip(columns.next()).map(<[_; 2]>::from));
         }
-        Ok(Ok(predictions))
+        parts.iter_mut().flatten().for_each(|part| *part = frame.spread(std::mem::take(part)));
+        Ok(Ok(Predictions { parts, ..predictions }))
     }
 
     /// Replaces `eta` by its softmax within each stratum. Returns, for each row of the table,

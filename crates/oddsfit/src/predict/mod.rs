@@ -2,6 +2,7 @@
 
 pub(crate) mod active_learning;
 pub(crate) mod derivatives;
+pub(crate) mod explanation;
 pub(crate) mod fit;
 mod from_fit;
 mod intervals;
@@ -10,6 +11,7 @@ pub(crate) mod model_file;
 pub(crate) mod predictions;
 pub(crate) mod row_predictor;
 pub(crate) mod target;
+mod term_parts;
 mod unused_terms;
 
 use std::io::Write;

@@ -25,6 +25,8 @@ pub struct Predictions {
     /// Each column's log odds, if the model gave them. They stay accurate where a probability
     /// rounds to 1.
     pub(crate) log_odds: Vec<Vec<f64>>,
+    /// For each equation, what each term and any offset adds to it, if that was asked for.
+    pub(crate) parts: Vec<Vec<Vec<f64>>>,
     pub(crate) decision: Decision,
     pub(crate) blanks: Blanks,
 }
@@ -123,9 +125,15 @@ impl Predictions {
             intervals: Vec::new(),
             details: Vec::new(),
             log_odds: Vec::new(),
+            parts: Vec::new(),
             decision,
             blanks: Blanks::default(),
         }
+    }
+
+    /// The one of [`Self::details`] that is called `name`.
+    pub fn detail(&self, name: &str) -> Option<&Column<'static>> {
+        self.details.iter().find(|detail| detail.0 == name).map(|detail| &detail.1)
     }
 
     /// The number of rows without a prediction.

@@ -30,7 +30,7 @@ pub(crate) struct RowPredictor<'a> {
     pub design: Design<'a>,
     pub parameter_map: ParameterMap,
     pub parameters: Vec<f64>,
-    offset: Option<Vec<f64>>,
+    pub offset: Option<Vec<f64>>,
 }
 
 impl<'a> RowPredictor<'a> {

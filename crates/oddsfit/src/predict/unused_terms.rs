@@ -26,6 +26,9 @@ impl Fit {
                 .map(|predictor| predictor.combined(&combinations))
                 .collect(),
             summary: self.summary.clone(),
+            averages: None,
+            term_sizes: Vec::new(),
+            baseline: None,
             unseen: self.unseen,
             prediction_form: None.into(),
         }

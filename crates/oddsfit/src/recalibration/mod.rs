@@ -8,17 +8,19 @@ use oddsfit_data::{Error as TableError, Expr, Formula, Needs, Schema, Table, dis
 use oddsfit_kernels::Runtime;
 use serde::{Deserialize, Serialize};
 
+use crate::drift::{Monitored, baseline};
 use crate::error::{Error, Result, refuse};
 use crate::evaluate::Judge;
 use crate::evaluate::external_scores::{ExternalScores, SUM_TOLERANCE, score_columns};
 use crate::evaluate::observed::LabelledPredictions;
 use crate::family::{Family, OutcomeKind};
-use crate::fit::fit_table;
+use crate::fit::fit_estimates;
 use crate::output::numbers::number;
 use crate::output::table::{Page, PagePart};
 use crate::predict::Model;
 use crate::predict::predictions::{Decision, Predictions};
 use crate::predict::target::Target;
+use crate::results::baseline::Baseline;
 use crate::spec::Spec;
 use crate::spec::values::Method;
 
@@ -65,6 +67,9 @@ pub struct Recalibration {
     columns: Vec<Expr>,
     #[serde(default)]
     schema: Schema,
+    /// Only the model file has it.
+    #[serde(default, skip_serializing)]
+    baseline: Option<Box<Baseline>>,
 }
 
 impl Recalibration {
@@ -117,12 +122,13 @@ impl Recalibration {
                 &[&columns, Formula::response(formula)?.parts()].concat(),
             )),
             columns,
+            baseline: None,
         };
         let scores = Predictions::new(Vec::new(), fitted.logits(table)?, Decision::Likeliest);
         let labelled = LabelledPredictions::new(&target, table, &scores)?.for_population();
         let (spec, rows) =
             if method == Scaling::Platt { platt(&labelled) } else { temperature(&labelled)? };
-        let fit = fit_table(&spec.method(Method::Mle), &rows, runtime)?;
+        let fit = fit_estimates(&spec.method(Method::Mle), &rows, runtime)?;
         let estimate = |name: &str| {
             fit.term(name)
                 .filter(|term| term.status == Status::Finite)
@@ -135,6 +141,7 @@ impl Recalibration {
             (_, None) => return Err(Error::Data("the scores label every row rightly, or do not vary, so no temperature is best; use rows that the classifier has not seen".into())),
         };
         fitted.temperature = (method == Scaling::Temperature).then(|| fitted.slope.recip());
+        fitted.baseline = baseline::of_fitted_rows(&fitted, &target, table, runtime)?.map(Box::new);
         Ok(fitted)
     }
 
@@ -256,6 +263,12 @@ impl Model for Recalibration {
     fn target(&self) -> Target {
         let family = if self.columns.len() == 1 { Family::Binary } else { Family::Multinomial };
         Target { spec: Spec::new(&self.formula).family(family), classes: self.classes.clone() }
+    }
+}
+
+impl Monitored for Recalibration {
+    fn baseline(&self) -> Option<&Baseline> {
+        self.baseline.as_deref()
     }
 }
 

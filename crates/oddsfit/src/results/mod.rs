@@ -1,7 +1,10 @@
 //! What fits and evaluations report, as `--json` prints it. Nothing here computes an estimate.
 
+pub(crate) mod baseline;
 pub(crate) mod evaluation;
+pub(crate) mod explanation;
 pub(crate) mod inference;
+pub(crate) mod stability;
 pub(crate) mod summary;
 mod term_columns;
 pub(crate) mod validation;

@@ -1,287 +1,244 @@
-//! From a table to bins, a sign-constrained fit to their weights of evidence, and points.
-
-use std::collections::BTreeMap;
+//! From a table to a scorecard: bins, a selection of variables, and points.
 
 use oddsfit_data::{
-    Code, Expr, Inspection, ModelFrame, Notice, Table, Unseen, ValueCounts, distinct_names,
-    find_name,
+    Code, Expr, Inspection, ModelFrame, Notice, Response, Table, Unseen, distinct_names,
 };
-use oddsfit_kernels::{Runtime, dot, sum};
+use oddsfit_kernels::Runtime;
 
 use super::Scorecard;
-use super::binning::{Binned, BinningOptions, FEW_ROWS, WeightedEvents};
+use super::binning::Binned;
 use super::options::CardSpec;
+use super::outcome::{CardOutcome, FEW_ROWS, WeightedEvents};
+use super::performance::Distribution;
+use super::rules::Rules;
+use super::selection::{LeftOut, Selection};
 use super::variable::Characteristic;
 use crate::error::{Error, Result};
-use crate::fit::fit_table;
-use crate::prepare::classes::two_classes;
-use crate::prepare::weighting::{Weighting, class_weights};
-use crate::spec::Spec;
+use crate::evaluate::observed::LabelledPredictions;
+use crate::output::numbers::{count, listed};
+use crate::predict::Model;
+use crate::prepare::weighting::class_weights;
+use crate::results::evaluation::Rows;
 
-/// An information value up to this is zero but for rounding.
-const NO_INFORMATION: f64 = 1e-9;
+/// The customary least number of rows of the rarer outcome for each variable (Peduzzi et al., 1996).
+const EVENTS_PER_VARIABLE: f64 = 10.0;
 
-/// Each variable's entry in an `option` that is given by name.
-fn by_variable<'a, T>(
-    given: &'a Option<BTreeMap<String, Vec<T>>>,
-    names: &[String],
-    option: &'static str,
-) -> Result<Vec<Option<&'a [T]>>> {
-    let mut found = vec![None; names.len()];
-    for (name, values) in given.iter().flatten() {
-        let index = find_name(names, name).map_err(|hint| {
-            Error::Data(
-                message!("the scorecard has no variable `{name}` for ")
-                    + option
-                    + message!("; {hint}"),
-            )
-        })?;
-        found[index] = Some(&values[..]);
-    }
-    Ok(found)
+/// A table that has been checked against a scorecard's formula and options.
+pub(super) struct Development<'a> {
+    pub spec: &'a CardSpec,
+    pub table: &'a Table<'a>,
+    pub outcome: CardOutcome,
+    pub inspection: Inspection,
+    outcome_name: String,
+    terms: Vec<Expr>,
+    names: Vec<String>,
+    rules: Vec<Rules<'a>>,
 }
 
-/// The outcome of a table's rows.
-struct CardOutcome {
-    classes: Vec<String>,
-    /// The rows with all their weights, for bins and points.
-    outcomes: WeightedEvents,
-    /// The rows without sampling weights, for the counts that are reported.
-    seen: WeightedEvents,
-    /// The warning, if the positive label was guessed.
-    guess: Option<Notice>,
-}
-
-impl CardSpec {
-    fn response(&self, outcome: &Expr, table: &Table) -> Result<CardOutcome> {
-        let spec = self.as_spec();
-        let frame = ModelFrame::having(table, spec.weight_column().iter().chain([outcome]))?;
-        let (value_counts, weighting) =
-            (ValueCounts::of(outcome, &frame)?, Weighting::of(&spec, &frame)?);
-        let mut classes = two_classes(&spec, &value_counts)?;
-        let codes = frame.labels(outcome)?.recoded(&classes, &outcome.label(), &frame)?;
-        let tallied = |weight: &dyn Fn(usize) -> f64, positive: u32| {
-            let [mut weights, mut events] = [(); 2].map(|()| vec![0.0; table.rows()]);
-            for (position, &code) in codes.iter().enumerate() {
-                (weights[frame.row(position)], events[frame.row(position)]) =
-                    (weight(position), weight(position) * f64::from(code == positive));
-            }
-            WeightedEvents {
-                totals: [sum(&weights), sum(&events)],
-                weights,
-                events,
-                efficiency: 1.0,
-            }
-        };
-        let [total, events] = tallied(&|position| weighting.weight(position), 1).totals;
-        if events == 0.0 || events == total {
-            return Err(Error::Data(message!(
-                "only one label of `{}` has any weight, so there is nothing to fit",
-                outcome.label()
-            )));
-        }
-        let (reversed, guess) = match self.positive {
-            Some(_) => (false, None),
-            None => super::positive::is_first_class_bad(&value_counts, &classes, events / total)?,
-        };
-        classes.rotate_left(usize::from(reversed));
-        let seen = tallied(&|position| weighting.seen(position), u32::from(!reversed));
-        let mut outcomes = tallied(
-            &|position| weighting.weight(position) * (seen.totals[0] / total),
-            u32::from(!reversed),
-        );
-        if self.sampling_weights.is_some() {
-            // Kish's (1965) effective sample size.
-            outcomes.efficiency = outcomes.totals[0] / dot(&outcomes.weights, &outcomes.weights);
-        } else if seen.totals[0] < FEW_ROWS && frame.count() as f64 > seen.totals[0] {
-            return Err(Error::Data(message!(
-                "as frequencies, the weights add up to only {} rows; if they are shares or survey weights, give them as `--sampling-weights`",
-                crate::output::numbers::number(seen.totals[0], 3)
-            )));
-        }
-        Ok(CardOutcome { classes, outcomes, seen, guess })
-    }
-
-    /// Makes the scorecard of `table`. Rows with missing values take part, unless the outcome is
-    /// missing.
-    pub fn fit(&self, table: &Table, runtime: &Runtime) -> Result<Scorecard> {
-        self.needs()?;
-        let formula = self.as_spec().expand(table)?;
-        let (oddsfit_data::Response::Single(outcome), Some(exprs), true) =
+impl<'a> Development<'a> {
+    pub fn new(spec: &'a CardSpec, table: &'a Table<'a>, runtime: &Runtime) -> Result<Self> {
+        spec.needs()?;
+        let formula = spec.as_spec().expand(table)?;
+        let (Response::Single(outcome), Some(terms), true) =
             (&formula.response, formula.main_effects(), formula.intercept)
         else {
             return Err(Error::Usage("a scorecard has one outcome, an intercept, and no interactions or offsets; write it as \"bad ~ a + b\"".into()));
         };
         let labelled =
-            Vec::from_iter(self.as_spec().weight_column().into_iter().chain([outcome.clone()]));
-        let used = distinct_names(&[&labelled[..], &exprs].concat());
+            Vec::from_iter(spec.as_spec().weight_column().into_iter().chain([outcome.clone()]));
+        let used = distinct_names(&[&labelled[..], &terms].concat());
         table.survey(&used, runtime)?;
         let inspection = Inspection::of(&ModelFrame::having(table, &labelled)?, &used)?;
         inspection.check_totals()?;
-        let CardOutcome { classes, outcomes, seen, guess } = self.response(outcome, table)?;
         let names =
-            Vec::from_iter(exprs.iter().map(|expr| expr.as_factor().unwrap_or(expr).label()));
-        let (special, cuts) = (
-            by_variable(&self.special, &names, "`--special`")?,
-            by_variable(&self.cuts, &names, "`--cuts`")?,
-        );
+            Vec::from_iter(terms.iter().map(|term| term.as_factor().unwrap_or(term).label()));
+        Ok(Self {
+            spec,
+            table,
+            outcome: spec.response(outcome, table)?,
+            inspection,
+            outcome_name: outcome.label(),
+            rules: Rules::of(spec, &names)?,
+            terms,
+            names,
+        })
+    }
+
+    /// Every variable's bins for the rows as `outcomes` weights them, in the formula's order.
+    pub fn binned(&self, outcomes: &WeightedEvents, runtime: &Runtime) -> Result<Vec<Binned>> {
         let learn = |index: usize| {
-            Characteristic::learn(
-                &exprs[index],
-                &BinningOptions { special: special[index].unwrap_or_default(), cuts: cuts[index] },
-                self,
-                table,
-                &outcomes,
+            Binned::learn(
+                &self.names[index],
+                &self.terms[index],
+                self.table,
+                &self.rules[index],
+                outcomes,
             )
         };
-        let mut binned = runtime
-            .stage("binning")
-            .map(0..exprs.len(), learn)?
-            .into_iter()
-            .collect::<Result<Vec<_>>>()?;
-        binned
-            .sort_by(|a, b| b.variable.information_value.total_cmp(&a.variable.information_value));
+        let runtime = if outcomes.is_resample { runtime.clone() } else { runtime.stage("binning") };
+        runtime.map(0..self.terms.len(), learn)?.into_iter().collect()
+    }
 
-        let informative =
-            binned.partition_point(|binned| binned.variable.information_value > NO_INFORMATION);
-        let intercept = self.fit_coefficients(&mut binned[..informative], &outcomes, runtime)?;
-        let ((even, unit), [n, events]) = (self.scale(), outcomes.totals);
+    /// The variables with their points, and the base points, for the rows as `outcomes` weights them.
+    pub fn points(&self, outcomes: &WeightedEvents, runtime: &Runtime) -> Result<(Selection, i64)> {
+        let mut selection =
+            Selection::of(self.spec, self.binned(outcomes, runtime)?, outcomes, runtime)?;
+        let ((even, unit), [n, events]) = (self.spec.scale(), outcomes.totals);
         // Weights of evidence do not depend on how much of each class was sampled, so only the base
         // moves.
-        let by_class =
-            self.prevalence.map_or([1.0; 2], |prevalence| class_weights(events / n, prevalence));
+        let by_class = self
+            .spec
+            .prevalence
+            .map_or([1.0; 2], |prevalence| class_weights(events / n, prevalence));
         // The base also takes up what rounding does to the mean score.
-        let mut base = even - unit * (intercept + (by_class[1] / by_class[0]).ln());
-        for Binned { variable, rows, .. } in &mut binned {
-            for bin in variable.bins.iter_mut().filter(|bin| bin.n > 0.0) {
+        let mut base = even - unit * (selection.intercept + (by_class[1] / by_class[0]).ln());
+        for Binned { variable, .. } in &mut selection.kept {
+            for bin in variable.bins.iter_mut().filter(|bin| bin.has_evidence()) {
                 let exact = unit * variable.coefficient * bin.woe;
                 base += (exact - exact.round()) * bin.n / n;
                 bin.points = Some(exact.round() as i64);
             }
-            if self.sampling_weights.is_some() {
-                variable.count(rows, &seen);
-            }
         }
-        let (kept, left_out): (Vec<_>, Vec<_>) = binned.into_iter().partition(|binned| {
-            binned.variable.bins.iter().any(|bin| bin.points.is_some_and(|points| points != 0))
-        });
-        let (variables, bins): (Vec<Characteristic>, Vec<Vec<u32>>) =
-            kept.into_iter().map(|kept| (kept.variable, kept.rows)).unzip();
-        if variables.is_empty() {
-            return Err(Error::Data("no variable earns a point; add variables, lower `--min-bin-size`, or raise `--pdo`".into()));
+        Ok((selection, base.round() as i64))
+    }
+
+    /// Puts the counts that were seen in place of those that sampling weights made.
+    pub fn recount(&self, binned: &mut [Binned]) {
+        for Binned { variable, rows, .. } in
+            binned.iter_mut().filter(|_| self.spec.sampling_weights.is_some())
+        {
+            variable.count(rows, &self.outcome.seen);
         }
-        let reason = |Binned { variable, flaw, .. }: &Binned| {
-            let reason = match flaw {
-                _ if variable.coefficient > 0.0 => "is worth less than half a point",
-                Some(flaw) if variable.information_value <= NO_INFORMATION => flaw,
-                _ if variable.information_value <= NO_INFORMATION => {
-                    "has no bins whose shares of events differ"
-                }
-                _ => "adds nothing to the others in the direction of its own bins",
-            };
-            (variable.name.clone(), reason.to_owned())
-        };
+    }
+
+    /// The warnings about the data and about the bins of these `variables`.
+    pub fn data_warnings(&self, variables: &[Characteristic]) -> Vec<Notice> {
         let is_quantity = |name: &str| {
             variables.iter().any(|own| {
                 own.name == name && own.levels().0.is_empty() && own.specials().is_empty()
             })
         };
-        let mut card = Scorecard {
-            spec: self.clone(),
-            outcome: outcome.label(),
-            classes: [classes[0].clone(), classes[1].clone()],
-            n: seen.totals[0],
-            events: seen.totals[1],
-            unseen: Unseen::default(),
-            left_out_reasons: left_out.iter().map(reason).collect(),
-            log_loss: 0.0,
-            base_points: base.round() as i64,
-            warnings: [
-                Vec::from_iter(guess),
-                inspection.warnings(is_quantity),
-                warnings(&variables, &outcomes),
-            ]
-            .into_iter()
-            .flatten()
-            .collect(),
-            schema: inspection.schema,
-            variables,
-            left_out: left_out
-                .into_iter()
-                .map(|Binned { variable, .. }| (variable.name, variable.information_value))
-                .collect(),
-        };
-        let eta = Vec::from_iter(
-            card.log_odds(&card.total(&bins))
-                .into_iter()
-                .map(|eta| if eta.is_nan() { 0.0 } else { eta }),
-        );
-        let softplus =
-            Vec::from_iter(eta.iter().map(|eta| eta.max(0.0) + (-eta.abs()).exp().ln_1p()));
-        let of_events = dot(&softplus, &outcomes.events);
-        let losses = [
-            dot(&softplus, &outcomes.weights) - of_events,
-            of_events - dot(&eta, &outcomes.events),
-        ];
-        card.log_loss = dot(&losses, &by_class) / n;
-        Ok(card)
+        let mut warnings = Vec::from_iter(self.outcome.guess.clone());
+        warnings.extend(self.inspection.warnings(is_quantity));
+        let uncounted =
+            self.outcome.outcomes.weights.iter().filter(|&&weight| weight == 0.0).count();
+        warnings.extend((uncounted > 0).then(|| {
+            Code::MissingValues.says(match uncounted {
+                1 => "1 row without an outcome or a weight was left out.".into(),
+                _ => format!("{uncounted} rows without an outcome or a weight were left out."),
+            })
+        }));
+        warnings
     }
 
-    /// Sets the variables' coefficients, and returns the intercept.
-    fn fit_coefficients(
-        &self,
-        binned: &mut [Binned],
-        outcomes: &WeightedEvents,
-        runtime: &Runtime,
-    ) -> Result<f64> {
-        let Some(strongest) = binned.first().map(|binned| binned.variable.name.clone()) else {
-            return Ok(0.0);
-        };
-        let woe_column = |Binned { variable, rows: bins, .. }: &Binned| {
-            Vec::from_iter(
-                bins.iter().map(|&bin| variable.bins.get(bin as usize).map_or(0.0, |bin| -bin.woe)),
-            )
-        };
-        let flags = Vec::from_iter(outcomes.events.iter().map(|&event| f64::from(event > 0.0)));
-        let mut table = Table::new().numbers("y", flags).numbers("w", &outcomes.weights[..]);
-        for (index, column) in
-            runtime.unreported().map(binned.iter(), woe_column)?.into_iter().enumerate()
-        {
-            table = table.numbers(&format!("v{index}"), column);
-        }
-        let signs = (0..binned.len()).map(|index| (format!("v{index}"), 0.0)).collect();
-        let fit = fit_table(&Spec::new("y ~ .").weights("w").lower(signs), &table, runtime).map_err(|error| match error {
-            Error::Separated => Error::Data(message!("the bins predict some outcomes perfectly, so their points would be infinite; is `{strongest}` a copy of the outcome? Leave it out, or raise `--min-bin-size`")),
-            other => other,
-        })?;
-        let mut estimates = fit.summary().terms.iter().map(|term| term.estimate.unwrap_or(0.0));
-        let intercept = estimates.next().unwrap_or(0.0);
-        binned
-            .iter_mut()
-            .zip(estimates)
-            .for_each(|(binned, estimate)| binned.variable.coefficient = estimate);
-        Ok(intercept)
+    /// The warnings about a card of these `variables`.
+    fn card_warnings(&self, variables: &[Characteristic]) -> Vec<Notice> {
+        let mut warnings = Vec::new();
+        let bins = variables
+            .iter()
+            .flat_map(|variable| variable.bins.iter().map(move |bin| (variable, bin)));
+        let thin = Vec::from_iter(
+            bins.filter(|(_, bin)| bin.n > 0.0 && bin.n < FEW_ROWS && bin.scored_as.is_none())
+                .map(|(variable, bin)| format!("{} {}", variable.name, bin.holds)),
+        );
+        warnings.extend((!thin.is_empty()).then(|| {
+            Code::FewRows.says(format!(
+                "These bins have fewer than {FEW_ROWS} rows, so their points are rough: {}.",
+                listed(&thin)
+            ))
+        }));
+        // Every candidate counts, since the choice among them is fitted to the same rows.
+        let ([n, events], offered) = (self.outcome.seen.totals, self.terms.len());
+        let (rarer, label) =
+            (events.min(n - events), &self.outcome.classes[usize::from(2.0 * events <= n)]);
+        warnings.extend((rarer < EVENTS_PER_VARIABLE * offered as f64).then(|| {
+            Code::FewRows.says(message!(
+                "There are too many variables for the {} rows with `{label}`: the card chose {} of {offered}, and by custom each candidate needs {EVENTS_PER_VARIABLE} such rows. It will do worse on new rows than on these. Offer fewer variables, and measure it with `--validate cv`.",
+                count(rarer),
+                variables.len()
+            ))
+        }));
+        let idle = variables.iter().filter(|variable| !variable.has_points());
+        let idle = Vec::from_iter(idle.map(|variable| variable.name.clone()));
+        warnings.extend((!idle.is_empty()).then(|| {
+            Code::Aliased.says(format!(
+                "These forced variables add nothing to the others in the direction of their own bins, so all their points are 0: {}.",
+                listed(&idle)
+            ))
+        }));
+        warnings
     }
 }
 
-fn warnings(variables: &[Characteristic], outcomes: &WeightedEvents) -> Vec<Notice> {
-    let (mut warnings, uncounted) =
-        (Vec::new(), outcomes.weights.iter().filter(|&&weight| weight == 0.0).count());
-    warnings.extend((uncounted > 0).then(|| {
-        Code::MissingValues
-            .says(format!("{uncounted} rows without an outcome or a weight were left out."))
-    }));
-    let bins =
-        variables.iter().flat_map(|variable| variable.bins.iter().map(move |bin| (variable, bin)));
-    let thin = Vec::from_iter(
-        bins.filter(|(_, bin)| bin.n > 0.0 && bin.n < FEW_ROWS)
-            .map(|(variable, bin)| format!("{} {}", variable.name, bin.holds)),
-    );
-    warnings.extend((!thin.is_empty()).then(|| {
-        Code::FewRows.says(format!(
-            "These bins have fewer than {FEW_ROWS} rows, so their points are rough: {}.",
-            crate::output::numbers::listed(&thin)
-        ))
-    }));
-    warnings
+/// The error for a card without points. The first of those `left_out` is the most informative.
+fn no_points(left_out: &[LeftOut]) -> Error {
+    let example = left_out.first().map_or(String::new(), |own| {
+        format!(", and the strongest, `{}`, {}", own.name, own.reason)
+    });
+    Error::Data(message!(
+        "no variable earns a point{example}; add variables, name one in `--force`, lower `--min-bin-size`, or raise `--pdo`"
+    ))
+}
+
+impl CardSpec {
+    /// Makes the scorecard of `table`. Rows with missing values take part, unless the outcome is
+    /// missing.
+    pub fn fit(&self, table: &Table, runtime: &Runtime) -> Result<Scorecard> {
+        let development = Development::new(self, table, runtime)?;
+        let CardOutcome { classes, outcomes, seen, .. } = &development.outcome;
+        let (Selection { mut kept, mut left_out, .. }, base_points) =
+            development.points(outcomes, runtime)?;
+        left_out.sort_by(|a, b| b.information_value.total_cmp(&a.information_value));
+        if !kept.iter().any(|each| each.variable.has_points()) {
+            return Err(no_points(&left_out));
+        }
+        development.recount(&mut kept);
+        let (variables, bins): (Vec<_>, Vec<_>) =
+            kept.into_iter().map(|each| (each.variable, each.rows)).unzip();
+        let warnings =
+            [development.data_warnings(&variables), development.card_warnings(&variables)];
+        let mut card = Scorecard {
+            spec: self.clone(),
+            outcome: development.outcome_name.clone(),
+            classes: [classes[0].clone(), classes[1].clone()],
+            n: seen.totals[0],
+            events: seen.totals[1],
+            baseline: None,
+            log_loss: 0.0,
+            base_points,
+            variables,
+            left_out: left_out
+                .iter()
+                .map(|own| (own.name.clone(), own.information_value))
+                .collect(),
+            left_out_reasons: left_out.into_iter().map(|own| (own.name, own.reason)).collect(),
+            performance: None,
+            validation: None,
+            warnings: warnings.into_iter().flatten().collect(),
+            schema: development.inspection.schema.clone(),
+            unseen: Unseen::default(),
+        };
+        let training =
+            LabelledPredictions::new(&card.target(), table, &card.of_scores(&card.total(&bins)))?;
+        drop(bins);
+        let for_validation = self.validate.map(|_| training.clone());
+        let distribution = Distribution::of(self, training);
+        card.log_loss = distribution.log_loss(self);
+        card.performance = Some(card.measured(&distribution, Rows::Training, runtime)?);
+        if let Some(training) = for_validation {
+            let mut warnings = Vec::new();
+            let (validation, out_of_fold) =
+                development.validate(&card, training, &mut warnings, runtime)?;
+            card.warnings.extend(warnings);
+            card.validation = Some(validation);
+            if let Some(pooled) = out_of_fold {
+                card.performance = Some(card.measured(
+                    &Distribution::of(self, pooled),
+                    Rows::OutOfFold,
+                    runtime,
+                )?);
+            }
+        }
+        card.with_baseline(table, runtime)
+    }
 }

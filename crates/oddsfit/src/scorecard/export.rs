@@ -5,7 +5,8 @@ use oddsfit_data::Unseen;
 use oddsfit_data::symbolic::{Node, Program, Relation};
 
 use super::Scorecard;
-use super::variable::{Characteristic, NEUTRAL};
+use super::performance::band_name;
+use super::variable::{Characteristic, NO_BIN};
 use crate::error::Result;
 use crate::export::Export;
 use crate::family::inverse_link::symbolic_probability;
@@ -23,7 +24,10 @@ impl Characteristic {
             let ranges = value.by_range(Relation::Less, &bounds, &points);
             value.is_present().select(self.specials().into_iter().fold(ranges, special), f64::NAN)
         } else {
-            let bins = owners.into_iter().chain((unseen == Unseen::Average).then_some(NEUTRAL));
+            let otherwise = Some(self.unseen_bin(unseen)).filter(|&bin| bin != NO_BIN);
+            // A key for averaging has one more level, whatever points that then gets.
+            let unseen = if otherwise.is_some() { Unseen::Average } else { unseen };
+            let bins = owners.into_iter().chain(otherwise);
             Node::Table(
                 vec![program.key(&self.source, &levels, unseen)?],
                 bins.map(|bin| self.points(bin)).collect(),
@@ -37,19 +41,43 @@ impl Characteristic {
 }
 
 impl Scorecard {
-    /// The scorecard in a form that can be written as SQL or ONNX, with a `score` beside the probability.
+    /// The scorecard in a form that can be written as SQL or ONNX, with the columns of its predictions.
     pub fn export(&self) -> Result<Export> {
+        Ok(self.symbolic()?.0)
+    }
+
+    /// The same with the columns of [`Self::explain`].
+    pub fn export_explained(&self) -> Result<Export> {
+        let (mut export, points) = self.symbolic()?;
+        export.numbers.extend(self.variables.iter().map(Characteristic::points_column).zip(points));
+        Ok(export)
+    }
+
+    /// The ordinary export, and each variable's points in it.
+    fn symbolic(&self) -> Result<(Export, Vec<Node>)> {
         let (mut program, (even, unit)) = (Program::new(&self.schema), self.spec.scale());
-        let points = self
-            .variables
-            .iter()
-            .map(|variable| variable.symbolic(&mut program, self.unseen))
-            .collect::<Result<_>>()?;
-        let score = program.name(Node::sum(points) + self.base_points as f64);
+        let named = |variable: &Characteristic| {
+            let points = variable.symbolic(&mut program, self.unseen)?;
+            Ok(program.name(points))
+        };
+        let points = self.variables.iter().map(named).collect::<Result<Vec<_>>>()?;
+        let score = program.name(Node::sum(points.clone()) + self.base_points as f64);
         let probability =
             symbolic_probability(&mut program, Link::Logit, (Node::Number(even) - &score) / unit);
         let mut export = Export::binary(program, probability, &self.classes, self.threshold());
+        if let Some(limits) = &self.spec.bands {
+            let reached = |&limit: &f64| Node::Number(limit).is(Relation::AtMost, &score);
+            let tests = limits.iter().rev().map(reached).chain([score.is_present()]);
+            export.texts.push(("band".into(), tests.zip((0..).map(band_name)).collect()));
+        }
         export.numbers.push(("score".into(), score));
-        Ok(export)
+        if self.reason_count() > 0 {
+            let shortfall = |(variable, points): (&Characteristic, &Node)| {
+                (variable.name.clone(), Node::Number(variable.best_points()) - points)
+            };
+            let shortfalls = self.variables.iter().zip(&points).map(shortfall).collect();
+            export.add_reasons(shortfalls, self.reason_count());
+        }
+        Ok((export, points))
     }
 }

@@ -1,222 +1,176 @@
-//! A scorecard as a table, and as a report.
-
-use std::collections::BTreeMap;
+//! A scorecard's HTML report.
 
 use oddsfit_data::Table;
 use oddsfit_kernels::Runtime;
 
 use super::Scorecard;
-use super::options::{DEFAULT_BASE_ODDS, DEFAULT_BASE_SCORE, DEFAULT_MIN_BIN_SIZE, DEFAULT_PDO};
-use super::variable::{Bin, BinContents, Characteristic};
+use super::options::DEFAULT_MIN_BIN_SIZE;
+use super::performance::Performance;
+use super::variable::{BinContents, Characteristic};
 use crate::error::Result;
 use crate::evaluate::Judge;
-use crate::output::csv::CsvWriter;
-use crate::output::numbers::{count, number, percent};
-use crate::output::table::{Page, PagePart};
+use crate::output::numbers::{count, percent};
 use crate::report::html::{Report, Section, performance};
+use crate::report::plot::bins::{BinRow, draw_bins};
+use crate::report::plot::chart::{Chart, Series};
 use crate::report::plot::forest::{Forest, ForestRow};
-use crate::report::tables::common::table;
+use crate::report::plot::svg::Plot;
+use crate::results::evaluation::Rows;
 
-const HEADER: [&str; 6] = ["Variable", "Bin", "Points", "Rows", "Event rate", "Evidence"];
-/// The most variables whose points are plotted. A judgement of what can be read.
+/// The most variables whose points are plotted, and the most in the plot of information values.
+/// Judgements of what can be read.
 const MOST_PLOTS: usize = 12;
+const MOST_BARS: usize = 30;
+
+/// Bars from zero, each with a name, a value and that value as it is printed.
+fn bars(title: &str, axis: &str, entries: impl Iterator<Item = (String, f64, String)>) -> Forest {
+    let row =
+        |(name, value, figure)| ForestRow { name, value, interval: None, figure, strong: true };
+    Forest {
+        title: title.into(),
+        axis: axis.into(),
+        log: false,
+        neutral: 0.0,
+        entries: entries.map(row).collect(),
+    }
+}
+
+impl Characteristic {
+    fn points_plot(&self, rank: usize) -> Plot {
+        let points = self.bins.iter().filter_map(|bin| {
+            bin.points.map(|points| (bin.holds.to_string(), points as f64, points.to_string()))
+        });
+        bars(&self.name, "Points", points)
+            .draw(&format!("points-{rank}"), format!("The points of each bin of {}.", self.name))
+    }
+
+    fn bins_plot(&self, rank: usize) -> Plot {
+        let rows = self.bins.iter().filter(|bin| bin.n > 0.0).map(|bin| BinRow {
+            name: bin.holds.to_string(),
+            n: bin.n,
+            events: bin.events,
+            is_joined: matches!(bin.holds, BinContents::Range(..)),
+        });
+        let caption = format!(
+            "The fitted rows in each bin of {}, with the bad ones in orange. The dashed line is the bad rate of all rows.",
+            self.name
+        );
+        draw_bins(&self.name, &Vec::from_iter(rows), &format!("bins-{rank}"), caption)
+    }
+}
+
+impl Performance {
+    fn section(&self) -> Section {
+        let mut chart =
+            Chart::new("Approval rate and bad rate", "Approval rate", "Bad rate of the approved");
+        let points = self.cutoffs.iter().map(|cutoff| [cutoff.approval_rate, cutoff.bad_rate]);
+        chart.series.push(Series { dotted: true, ..Series::new("", points) });
+        chart.ranges[0] = Some([0.0, 1.0]);
+        let plot = chart.draw(
+            "cutoffs",
+            "Each dot is a cut-off. A lower one approves more rows, and more bad ones among them.",
+        );
+        Section::new("Rating bands and cut-offs", &[self.headline()], vec![plot], &self.tables())
+    }
+}
 
 impl Scorecard {
-    fn rules(&self) -> Vec<String> {
-        let (spec, positive) = (&self.spec, &self.classes[1]);
-        let mut lines = vec![
-            format!(
-                "It was fitted to {} rows, of which {} have `{}` = {positive}.",
-                count(self.n),
-                count(self.events),
-                self.outcome
-            ),
-            format!(
-                "A score is {} plus the points of one bin of each variable. At {}, the odds against {positive} are {} to 1, and every {} more double them.",
-                self.base_points,
-                spec.base_score.unwrap_or(DEFAULT_BASE_SCORE),
-                spec.base_odds.unwrap_or(DEFAULT_BASE_ODDS),
-                spec.pdo.unwrap_or(DEFAULT_PDO)
-            ),
-        ];
-        lines.extend(
-            spec.prevalence.map(|prevalence| {
-                format!("The base is corrected to a prevalence of {prevalence}.")
-            }),
+    fn methods(&self) -> Vec<String> {
+        let spec = &self.spec;
+        let shape = match (spec.monotone, &spec.direction) {
+            (_, Some(_)) => ", with shares of events in any direction that was given",
+            (Some(false), _) => "",
+            _ => ", with a number's shares of events rising or falling throughout",
+        };
+        let bins = format!(
+            "Unless its bins were given, each variable was cut into the likeliest bins of at least {} of the rows{shape}. \
+             Missing and special values have bins of their own, scored by their own evidence unless the table of points says otherwise.",
+            percent(spec.min_bin_size.unwrap_or(DEFAULT_MIN_BIN_SIZE))
         );
-        lines.extend(spec.sampling_weights.as_ref().map(|column| {
-            format!("Evidence and points use the sampling weights in `{column}`. Rows and event rates are as they were seen.")
-        }));
-        let mut by_reason = BTreeMap::<&String, Vec<String>>::new();
-        self.left_out_reasons
-            .iter()
-            .for_each(|(name, reason)| by_reason.entry(reason).or_default().push(name.clone()));
-        lines.extend(by_reason.iter().map(|(reason, names)| {
-            format!("Left out, as each {reason}: {}.", crate::output::numbers::listed(names))
-        }));
-        lines
-    }
-
-    fn points_table(&self) -> PagePart {
-        let lines = |variable: &Characteristic| {
-            let line = |(index, bin): (usize, &Bin)| {
-                let mut cells = vec![
-                    if index == 0 { variable.name.clone() } else { String::new() },
-                    bin.holds.to_string(),
-                ];
-                cells.extend(bin.points.map_or(
-                    ["none", "0", "", ""].map(String::from),
-                    |points| {
-                        [
-                            points.to_string(),
-                            count(bin.n),
-                            percent(bin.events / bin.n),
-                            format!("{:.3}", bin.woe),
-                        ]
-                    },
-                ));
-                cells
-            };
-            Vec::from_iter(variable.bins.iter().enumerate().map(line))
+        let level = spec.chosen_screening_level();
+        // A card without these tests was made before there was a screen.
+        let is_screened =
+            level < 1.0 && self.variables.iter().all(|own| own.screening_p_value.is_some());
+        let rules = [
+            is_screened.then(|| format!("A variable that was not binned by hand had to differ from noise at the level {level}, by a test that allows for the search for its bins.")),
+            spec.min_iv.map(|least| format!("A variable needed an information value of at least {least}.")),
+            spec.max_correlation.map(|most| format!("Of two variables whose weights of evidence had a correlation beyond {most}, the less informative was left out.")),
+            spec.max_p_value.map(|most| format!("Variables were left out one by one until no coefficient had a p-value above {most}.")),
+            spec.force.as_ref().map(|names| format!("These stayed whatever was found: {}.", names.join(", "))),
+        ];
+        let shrinkage = match self.performance {
+            Some(_) => {
+                " The coefficient of a variable with many unordered labels was shrunk by what grouping them gains by chance."
+            }
+            None => "",
         };
-        table(2, &HEADER, self.variables.iter().flat_map(lines))
+        let points = format!(
+            "A logistic model was fitted to the weights of evidence, with no coefficient allowed to run against its bins, and its terms were rounded to whole points.{shrinkage} \
+             Probabilities come from the whole points."
+        );
+        vec![bins, Vec::from_iter(rules.into_iter().flatten()).join(" "), points]
     }
 
-    fn variables_table(&self) -> PagePart {
-        let kept = self
-            .variables
-            .iter()
-            .map(|variable| (&variable.name, variable.information_value, variable.coefficient));
-        let all = kept.chain(self.left_out.iter().map(|variable| (&variable.0, variable.1, 0.0)));
-        table(
-            1,
-            &["Variable", "Information value", "Coefficient"],
-            all.map(|(name, value, coefficient)| {
-                vec![name.clone(), format!("{value:.4}"), number(coefficient, 3)]
-            }),
-        )
-    }
-
-    /// The points as CSV, the base first.
-    pub fn to_csv(&self) -> String {
-        let mut writer = CsvWriter::new();
-        writer.line(["variable", "bin", "points", "n", "events", "woe"]);
-        let base = Bin {
-            n: self.n,
-            events: self.events,
-            points: Some(self.base_points),
-            ..Bin::empty(BinContents::Range(None, None))
-        };
-        let bins = self.variables.iter().flat_map(|variable| {
-            variable.bins.iter().map(move |bin| (variable.name.as_str(), bin))
-        });
-        for (name, bin) in [("(base)", &base)].into_iter().chain(bins) {
-            [name, &bin.holds.to_string()].into_iter().for_each(|text| writer.text(text));
-            [bin.points.map_or(f64::NAN, |points| points as f64), bin.n, bin.events, bin.woe]
-                .into_iter()
-                .for_each(|value| writer.number(value));
-            writer.end_line();
-        }
-        String::from_utf8_lossy(&writer.finish()).into()
-    }
-
-    /// The report. With a `table` that has the outcome, it also has the curves and measures of those rows.
+    /// The report. With a `table` that has the outcome, it also has the curves and measures of those
+    /// rows, or of the out-of-fold scores if those rows are the fitted ones.
     pub fn report(&self, table: Option<&Table>, runtime: &Runtime) -> Result<Report> {
-        let evaluation =
-            table.map(|table| Judge::default().model(self, table, runtime)).transpose()?;
-        let bars = |title: &str, axis: &str, entries: Vec<(String, f64, String)>| {
-            let entries = entries
-                .into_iter()
-                .map(|(name, value, figure)| ForestRow {
-                    name,
-                    value,
-                    interval: None,
-                    figure,
-                    strong: true,
-                })
-                .collect();
-            Forest { title: title.into(), axis: axis.into(), log: false, neutral: 0.0, entries }
-        };
-        let values = self.variables.iter().take(30).map(|variable| {
+        let own = table.map(|table| Judge::default().model(self, table, runtime)).transpose()?;
+        let new = own.as_ref().filter(|own| own.rows != Rows::Training);
+        let validation = self.validation.as_ref();
+        let shown = new.or(validation.and_then(|own| own.out_of_fold.as_deref())).or(own.as_ref());
+        let measured = table.filter(|_| new.is_some() || self.performance.is_none());
+        let measured = measured.map(|table| self.performance(table, runtime)).transpose()?;
+        let measured = measured.as_ref().or(self.performance.as_ref());
+
+        let values = self.variables.iter().take(MOST_BARS).map(|variable| {
             (
                 variable.name.clone(),
                 variable.information_value,
                 format!("{:.3}", variable.information_value),
             )
         });
-        let strengths = bars("Information value", "Information value", values.collect())
+        let strengths = bars("Information value", "Information value", values)
             .draw("information", "How well each variable parts the outcomes by itself.");
-        let plot = |(variable, rank): (&Characteristic, usize)| {
-            let points = variable.bins.iter().filter_map(|bin| {
-                bin.points.map(|points| (bin.holds.to_string(), points as f64, points.to_string()))
-            });
-            bars(&variable.name, "Points", points.collect()).draw(
-                &format!("points-{rank}"),
-                format!("The points of each bin of {}.", variable.name),
-            )
-        };
-        let (shape, least) = (
-            if self.spec.monotone == Some(false) {
-                ""
-            } else {
-                ", with a number's shares of events rising or falling throughout"
-            },
-            percent(self.spec.min_bin_size.unwrap_or(DEFAULT_MIN_BIN_SIZE)),
-        );
-        let methods = format!(
-            "Unless its cut points were given, each variable was cut into the likeliest bins of at least {least} of the rows{shape}. Missing and special values have bins of their own. \
-             A logistic model was fitted to the weights of evidence, with no coefficient allowed to run against its bins, and its terms were rounded to whole points. \
-             Probabilities come from the whole points."
-        );
+        let ranked = || self.variables.iter().zip(1..);
+        let points = ranked().take(MOST_PLOTS).map(|(variable, rank)| variable.points_plot(rank));
+        let bins = ranked().map(|(variable, rank)| variable.bins_plot(rank));
         let mut sections = vec![
-            Section::new("Summary", &self.rules(), vec![strengths], &[self.variables_table()]),
-            Section::new(
-                "Points",
-                &[],
-                self.variables.iter().zip(1..=MOST_PLOTS).map(plot).collect(),
-                &[self.points_table()],
-            ),
+            Section::new("Summary", &self.rules(), vec![strengths], &self.variable_tables()),
+            Section::new("Bins", &[], bins.collect(), &[]),
+            Section::new("Points", &[], points.collect(), &[self.points_table()]),
         ];
-        sections.extend(
-            evaluation
-                .iter()
-                .flat_map(|found| performance::sections(found, None, self.threshold())),
-        );
-        sections.push(Section::new("Methods", &[methods], Vec::new(), &[]));
+        sections.extend(measured.map(Performance::section));
+        match shown {
+            Some(shown) => {
+                sections.extend(performance::sections(shown, validation, self.threshold()))
+            }
+            None => sections.extend(validation.map(performance::validation_alone)),
+        }
+        sections.push(Section::new("Methods", &self.methods(), Vec::new(), &[]));
+
         let mut figures = vec![
             ("Rows fitted".into(), count(self.n)),
             ("Events".into(), count(self.events)),
             ("Variables".into(), self.variables.len().to_string()),
         ];
-        figures.extend(evaluation.iter().filter_map(|found| {
-            Some((
-                format!("AUC ({})", performance::origin(found)),
-                format!("{:.3}", found.binary.as_ref()?.discrimination.auc),
-            ))
-        }));
-        let title = format!("A scorecard for {} = {}", self.outcome, self.classes[1]);
+        if let Some(found) = measured {
+            let origin = match found.rows {
+                Rows::Training => "training rows",
+                Rows::OutOfFold => "cross-validated",
+                Rows::Given => "new rows",
+            };
+            let named = [("AUC", found.auc), ("Gini", found.gini)];
+            figures.extend(
+                named.map(|(name, value)| (format!("{name} ({origin})"), format!("{value:.3}"))),
+            );
+        }
+        let warnings = self.warnings.iter().chain(measured.iter().flat_map(|own| &own.warnings));
         Ok(Report::new(
-            title,
+            format!("A scorecard for {} = {}", self.outcome, self.classes[1]),
             "Higher scores make it less likely".into(),
-            &self.warnings,
+            &Vec::from_iter(warnings.cloned()),
             figures,
             sections,
         ))
-    }
-}
-
-impl std::fmt::Display for Scorecard {
-    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let title = format!(
-            "Scorecard: higher scores make {} = {} (the positive class) less likely",
-            self.outcome, self.classes[1]
-        );
-        Page(vec![
-            PagePart::Text([vec![title], self.rules()].concat()),
-            crate::report::tables::common::warnings(&self.warnings),
-            self.points_table(),
-            self.variables_table(),
-        ])
-        .fmt(out)
     }
 }

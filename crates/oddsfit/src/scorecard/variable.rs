@@ -8,7 +8,7 @@ use crate::error::Result;
 /// The bin of a value that has none.
 pub(super) const NO_BIN: u32 = u32::MAX;
 /// The bin of an unseen level that is treated as average. It gets zero points.
-pub(super) const NEUTRAL: u32 = u32::MAX - 1;
+const NEUTRAL: u32 = u32::MAX - 1;
 
 /// The values that a bin holds.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -23,6 +23,8 @@ pub enum BinContents {
     Levels(Vec<String>),
     /// No value.
     Missing,
+    /// Any label that no other bin holds.
+    Unseen,
 }
 
 impl std::fmt::Display for BinContents {
@@ -35,6 +37,7 @@ impl std::fmt::Display for BinContents {
             Self::Special(value) => write!(out, "x = {value} (special)"),
             Self::Levels(levels) => write!(out, "{}", levels.join(", ")),
             Self::Missing => write!(out, "(missing)"),
+            Self::Unseen => write!(out, "(unseen)"),
         }
     }
 }
@@ -55,6 +58,9 @@ pub struct Bin {
     pub woe: f64,
     /// What it adds to the score. A bin without rows has no evidence, and so gives no score.
     pub points: Option<i64>,
+    /// The bin whose weight of evidence it takes in place of its own, or `average` for one of zero.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scored_as: Option<String>,
 }
 
 /// One variable of a scorecard.
@@ -68,13 +74,37 @@ pub struct Characteristic {
     pub information_value: f64,
     /// What its weights of evidence are multiplied by, which is not negative.
     pub coefficient: f64,
+    /// The standard error of that, as if the bins had been fixed beforehand.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub std_error: Option<f64>,
+    /// The p-value of Wald's test of the coefficient.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub p_value: Option<f64>,
+    /// How often noise would part the outcomes as well by itself, given the search for its bins.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub screening_p_value: Option<f64>,
     /// Its bins.
     pub bins: Vec<Bin>,
 }
 
+/// The bin of `value`, given a variable's [`Characteristic::bounds`] and [`Characteristic::specials`].
+pub(super) fn bin_of_number(value: f64, bounds: &[f64], specials: &[(f64, u32)]) -> u32 {
+    let special = specials.iter().find(|special| special.0 == value);
+    special.map_or_else(|| bounds.partition_point(|&cut| cut <= value) as u32, |special| special.1)
+}
+
 impl Bin {
     pub(super) fn empty(holds: BinContents) -> Self {
-        Self { holds, n: 0.0, events: 0.0, woe: 0.0, points: None }
+        Self { holds, n: 0.0, events: 0.0, woe: 0.0, points: None, scored_as: None }
+    }
+
+    /// Whether it has a weight of evidence, from its own rows or from another bin.
+    pub(super) fn has_evidence(&self) -> bool {
+        self.n > 0.0 || self.scored_as.is_some()
+    }
+
+    pub(super) fn is_ordinary(&self) -> bool {
+        matches!(self.holds, BinContents::Range(..) | BinContents::Levels(_))
     }
 }
 
@@ -129,11 +159,26 @@ impl Characteristic {
             .unzip()
     }
 
+    fn holding(&self, contents: &BinContents) -> u32 {
+        self.bins.iter().position(|bin| bin.holds == *contents).map_or(NO_BIN, |bin| bin as u32)
+    }
+
     pub(super) fn missing(&self) -> u32 {
-        self.bins
-            .iter()
-            .position(|bin| bin.holds == BinContents::Missing)
-            .map_or(NO_BIN, |bin| bin as u32)
+        self.holding(&BinContents::Missing)
+    }
+
+    /// The bin of a label that it never saw. By default that is its own bin for them, if it has one.
+    pub(super) fn unseen_bin(&self, unseen: Unseen) -> u32 {
+        match unseen {
+            Unseen::Average => NEUTRAL,
+            Unseen::Error => NO_BIN,
+            _ => self.holding(&BinContents::Unseen),
+        }
+    }
+
+    /// The weight of evidence of each of the `rows`' bins, which is 0 where there is none.
+    pub(super) fn evidence(&self, rows: &[u32]) -> Vec<f64> {
+        rows.iter().map(|&bin| self.bins.get(bin as usize).map_or(0.0, |bin| bin.woe)).collect()
     }
 
     pub(super) fn points(&self, bin: u32) -> f64 {
@@ -141,16 +186,23 @@ impl Characteristic {
         points.or((bin == NEUTRAL).then_some(0)).map_or(f64::NAN, |points| points as f64)
     }
 
+    /// Whether any of its bins moves the score.
+    pub(super) fn has_points(&self) -> bool {
+        self.bins.iter().any(|bin| bin.points.is_some_and(|points| points != 0))
+    }
+
+    /// The name of the result that holds each row's points.
+    pub(super) fn points_column(&self) -> String {
+        format!("points_{}", self.name)
+    }
+
     /// The most that an ordinary value can earn.
     pub(super) fn best_points(&self) -> f64 {
-        let ordinary = self
-            .bins
-            .iter()
-            .filter(|bin| matches!(bin.holds, BinContents::Range(..) | BinContents::Levels(_)));
+        let ordinary = self.bins.iter().filter(|bin| bin.is_ordinary());
         ordinary.filter_map(|bin| bin.points).max().unwrap_or(0) as f64
     }
 
-    /// Each row's bin, and any labels that have none.
+    /// Each row's bin, and any labels that it never saw.
     pub(super) fn assign(
         &self,
         table: &Table,
@@ -161,17 +213,13 @@ impl Characteristic {
         if levels.is_empty() {
             let (cuts, specials) = (self.bounds(), self.specials());
             for (position, &value) in frame.numbers(&self.source)?.iter().enumerate() {
-                let special = specials.iter().find(|special| special.0 == value);
-                bins[frame.row(position)] = special.map_or_else(
-                    || cuts.partition_point(|&cut| cut <= value) as u32,
-                    |special| special.1,
-                );
+                bins[frame.row(position)] = bin_of_number(value, &cuts, &specials);
             }
             return Ok((bins, None));
         }
         let (codes, new) =
             frame.any_labels(&self.source)?.matched(&levels, &self.name, &frame, unseen)?;
-        let otherwise = if unseen == Unseen::Average { NEUTRAL } else { NO_BIN };
+        let otherwise = self.unseen_bin(unseen);
         for (position, &code) in codes.iter().enumerate() {
             bins[frame.row(position)] = *owners.get(code as usize).unwrap_or(&otherwise);
         }

@@ -1,8 +1,11 @@
 //! The report's table of coefficients, and its forest plots.
 
+use std::collections::HashMap;
+
 use super::Section;
 use crate::output::numbers::{number, p_value, ratio};
 use crate::output::table::PagePart;
+use crate::predict::fit::Fit;
 use crate::report::plot::forest::{Forest, ForestRow};
 use crate::report::plot::svg::Plot;
 use crate::report::tables::common::{interval, table};
@@ -89,9 +92,51 @@ fn listing<'a>(summary: &Summary, terms: impl Iterator<Item = &'a Term> + Clone)
     )
 }
 
-fn forest(summary: &Summary, class: Option<&String>, index: usize) -> Option<Plot> {
+/// The standard deviation of the number that each coefficient is a slope in, by the coefficient's
+/// name.
+fn deviations(fit: &Fit) -> HashMap<String, f64> {
+    let sizes = fit.term_sizes.iter().filter_map(|size| Some((&size.term, size.deviation?)));
+    let (sizes, encoding) = (HashMap::<&String, f64>::from_iter(sizes), &fit.encoding);
+    let by_term =
+        Vec::from_iter(encoding.terms.iter().map(|term| sizes.get(&encoding.term_name(term))));
+    encoding
+        .coefficients()
+        .into_iter()
+        .filter_map(|own| Some((own.name, *by_term[own.term?]?)))
+        .collect()
+}
+
+/// A slope for a change of one standard `deviation`, under a name that says so.
+fn per_deviation(term: &Term, deviation: f64) -> Term {
+    let estimate = term.estimate.map(|estimate| estimate * deviation);
+    let ci = term.ci.map(|ci| ci.map(|bound| bound * deviation));
+    let has_ratio = term.odds_ratio.is_some();
+    Term {
+        name: format!("{} (SD {})", term.name, number(deviation, 3)),
+        odds_ratio: estimate.filter(|_| has_ratio).map(f64::exp),
+        odds_ratio_ci: ci.filter(|_| has_ratio).map(|ci| ci.map(f64::exp)),
+        estimate,
+        ci,
+        ..term.clone()
+    }
+}
+
+fn forest(
+    summary: &Summary,
+    deviations: &HashMap<String, f64>,
+    class: Option<&String>,
+    index: usize,
+) -> Option<Plot> {
     let own = || slopes(summary).filter(|term| term.class.as_ref() == class && !term.basis);
-    let (terms, all) = (strongest(own(), MOST_PLOTTED), own().count());
+    // A unit that the user chose stays.
+    let deviation =
+        |term: &Term| deviations.get(&term.name).copied().filter(|_| term.unit.is_none());
+    let comparable = |term: &Term| {
+        deviation(term).map_or_else(|| term.clone(), |size| per_deviation(term, size))
+    };
+    let (all, is_scaled) =
+        (Vec::from_iter(own().map(comparable)), own().any(|term| deviation(term).is_some()));
+    let (terms, all) = (strongest(all.iter(), MOST_PLOTTED), all.len());
     let ratios = terms
         .iter()
         .all(|term| term.odds_ratio.is_some_and(|ratio| (1e-100..1e100).contains(&ratio)));
@@ -131,14 +176,22 @@ fn forest(summary: &Summary, class: Option<&String>, index: usize) -> Option<Plo
         None => "A penalized fit has no intervals.".into(),
     };
     let name = class.map_or("forest".into(), |_| format!("forest-{}", index + 1));
-    let axis = format!("{kind}{}", if ratios { " (log scale)" } else { "" });
+    let (per, scaling) = match is_scaled {
+        true => (
+            ", numbers per SD",
+            " Where a row gives an SD, it is for a rise of that one standard deviation, so that numbers in different units can be compared.",
+        ),
+        false => ("", ""),
+    };
+    let axis = format!("{kind}{per}{}", if ratios { " (log scale)" } else { "" });
     Some(
         Forest { title, axis, log: ratios, neutral, entries: terms.iter().map(entry).collect() }
-            .draw(&name, chosen + &reading),
+            .draw(&name, chosen + &reading + scaling),
     )
 }
 
-pub(crate) fn section(summary: &Summary) -> Section {
+pub(crate) fn section(fit: &Fit) -> Section {
+    let (summary, deviations) = (&fit.summary, deviations(fit));
     let mut classes: Vec<Option<&String>> =
         summary.terms.iter().map(|term| term.class.as_ref()).collect();
     classes.dedup();
@@ -146,7 +199,7 @@ pub(crate) fn section(summary: &Summary) -> Section {
         .iter()
         .take(MOST_CLASSES)
         .enumerate()
-        .filter_map(|(index, class)| forest(summary, *class, index))
+        .filter_map(|(index, class)| forest(summary, &deviations, *class, index))
         .collect();
     let (long, ratios) = (
         summary.terms.len() > MOST_ROWS,
@@ -165,7 +218,7 @@ pub(crate) fn section(summary: &Summary) -> Section {
         .collect::<Vec<_>>()
         .join(", ");
     let sentences = [
-        ratios.then(|| "An odds ratio above 1 goes with higher odds, and one below 1 with lower odds, when the other terms stay the same. For a number, it is per one unit unless the row says otherwise.".into()),
+        ratios.then(|| "An odds ratio above 1 goes with higher odds, and one below 1 with lower odds, when the other terms stay the same. For a number, the table has it per one unit unless the row says otherwise.".into()),
         (!references.is_empty()).then(|| format!("Levels are compared with {references}.")),
         summary.terms.iter().any(|term| term.basis).then(|| "The columns of a spline or a polynomial mean little one by one; read their curve instead.".into()),
         long.then(|| format!("The table has the {} strongest of {} coefficients, and the appendix has the rest.", listed.len(), summary.terms.len())),

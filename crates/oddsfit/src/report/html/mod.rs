@@ -1,7 +1,9 @@
 //! One self-contained page that tells a reader what a model found, and how far to trust it.
 
+pub(crate) mod drift;
 mod effect_curves;
 mod estimates;
+mod importance;
 mod influence;
 mod penalty;
 pub(crate) mod performance;
@@ -15,6 +17,7 @@ use oddsfit_data::{Notice, Table, expand_home};
 use oddsfit_kernels::Runtime;
 
 use super::plot::svg::Plot;
+use crate::drift::{Monitor, Monitored, has_outcomes};
 use crate::error::{Error, Result};
 use crate::evaluate::Judge;
 use crate::output::atomic::write_atomically;
@@ -117,13 +120,30 @@ fn optional<T>(result: Result<T>) -> Result<Option<T>> {
     }
 }
 
+/// `table`, unless it has no outcomes and can be checked for drift instead.
+pub(crate) fn measurable<'a, 'b>(
+    model: &dyn Monitored,
+    table: Option<&'a Table<'b>>,
+) -> Result<Option<&'a Table<'b>>> {
+    match table {
+        Some(table) if model.baseline().is_some() && !has_outcomes(model, table)? => Ok(None),
+        other => Ok(other),
+    }
+}
+
 /// The report. With a `table` that has the outcome, it also has the curves and measures of those
-/// rows and, if they are the fitted ones, their influence and any path of penalties.
-pub(crate) fn fit_report(fit: &Fit, table: Option<&Table>, runtime: &Runtime) -> Result<Report> {
+/// rows and, if they are the fitted ones, their influence and any path of penalties. Other rows are
+/// checked for drift.
+pub(crate) fn fit_report(
+    fit: &Fit,
+    table: Option<&Table>,
+    monitor: &Monitor,
+    runtime: &Runtime,
+) -> Result<Report> {
     let table = table.map(|table| table.conformed(&fit.schema, runtime)).transpose()?;
     let table = table.as_deref();
-    let (summary, own) =
-        (&fit.summary, table.map(|table| Judge::default().model(fit, table, runtime)).transpose()?);
+    let own = measurable(fit, table)?.map(|table| Judge::default().model(fit, table, runtime));
+    let (summary, own) = (&fit.summary, own.transpose()?);
     let fitted = table.filter(|_| own.as_ref().is_some_and(|own| own.rows == Rows::Training));
     let out_of_fold =
         summary.validation.as_ref().and_then(|validation| validation.out_of_fold.as_deref());
@@ -132,8 +152,9 @@ pub(crate) fn fit_report(fit: &Fit, table: Option<&Table>, runtime: &Runtime) ->
 
     let mut sections = vec![
         Section::new("Summary", &prose::summary(fit, shown), Vec::new(), &[]),
-        estimates::section(summary),
+        estimates::section(fit),
     ];
+    sections.extend(importance::section(fit));
     sections.extend(
         table.map(|table| effect_curves::section(fit, table, runtime)).transpose()?.flatten(),
     );
@@ -159,5 +180,10 @@ pub(crate) fn fit_report(fit: &Fit, table: Option<&Table>, runtime: &Runtime) ->
         .cloned()
         .collect::<Vec<_>>();
     let [title, subtitle] = prose::heading(summary);
-    Ok(Report::new(title, subtitle, &warnings, prose::figures(summary, shown), sections))
+    let mut report =
+        Report::new(title, subtitle, &warnings, prose::figures(summary, shown), sections);
+    if let Some(table) = table {
+        drift::add_drift(&mut report, fit, (table, fitted.is_some()), monitor, runtime)?;
+    }
+    Ok(report)
 }

@@ -12,6 +12,7 @@ use crate::spec::values::Validate;
 fn title(name: &str) -> &str {
     match name {
         "auc" => "AUC",
+        "gini" => "Gini",
         "average_precision" => "Average precision",
         "calibration_intercept" => "Calibration intercept",
         "calibration_slope" => "Calibration slope",

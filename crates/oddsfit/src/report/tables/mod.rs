@@ -4,3 +4,4 @@ mod analyses;
 pub(crate) mod common;
 pub(crate) mod evaluation;
 pub(crate) mod fit;
+pub(crate) mod stability;
