@@ -48,6 +48,16 @@ impl Tails {
         self.resize(points.len());
     }
 
+    /// Sets the loss −a ln F − b ln(1 − F) at each point, and its first and second derivatives,
+    /// for the weights a and b of the two outcomes.
+    pub fn binomial_losses(&self, [events, others]: [&[f64]; 2], found: [&mut Vec<f64>; 3]) {
+        let [loss, first, second] = found.map(|own| {
+            own.resize(events.len(), 0.0);
+            &mut own[..]
+        });
+        with_simd!(_simd => binomial_losses(self, [events, others], loss, first, second));
+    }
+
     fn fields(&mut self) -> [&mut Vec<f64>; 5] {
         let Self { log_lower, log_upper, lower_rate, upper_rate, density_slope } = self;
         [log_lower, log_upper, lower_rate, upper_rate, density_slope]
@@ -79,6 +89,29 @@ impl Tails {
                 store::<S>(values[field], fields[field], index);
             }
         }
+    }
+}
+
+/// The outputs are arguments of their own, so that the compiler knows that they overlap nothing.
+#[inline(always)]
+fn binomial_losses(
+    tails: &Tails,
+    [events, others]: [&[f64]; 2],
+    loss: &mut [f64],
+    first: &mut [f64],
+    second: &mut [f64],
+) {
+    let count = events.len();
+    let (log_lower, log_upper) = (&tails.log_lower[..count], &tails.log_upper[..count]);
+    let (lower, upper, slope) =
+        (&tails.lower_rate[..count], &tails.upper_rate[..count], &tails.density_slope[..count]);
+    let (others, loss, first, second) =
+        (&others[..count], &mut loss[..count], &mut first[..count], &mut second[..count]);
+    for i in 0..count {
+        let (of_events, of_others) = (events[i] * lower[i], others[i] * upper[i]);
+        loss[i] = -events[i] * log_lower[i] - others[i] * log_upper[i];
+        first[i] = of_others - of_events;
+        second[i] = of_events * (lower[i] - slope[i]) + of_others * (upper[i] + slope[i]);
     }
 }
 

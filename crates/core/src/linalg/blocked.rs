@@ -3,6 +3,7 @@
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
 use faer::linalg::matmul::matmul;
+use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::linalg::triangular_solve::{
     solve_lower_triangular_in_place, solve_upper_triangular_in_place,
 };
@@ -80,7 +81,8 @@ pub(super) fn inverse_transpose(
     lower: &Mat<f64>,
     runtime: &Runtime,
 ) -> Result<Mat<f64>, Interrupted> {
-    let mut inverse = Mat::identity(lower.nrows(), lower.nrows());
+    let mut inverse = Mat::zeros(lower.nrows(), lower.nrows());
+    inverse.diagonal_mut().fill(1.0);
     in_strips(inverse.as_mut(), lower.nrows(), runtime, |first, strip| {
         let end = first + strip.ncols();
         let upper = lower.get(..end, ..end).transpose();
@@ -95,6 +97,20 @@ pub(crate) fn square(root: &Mat<f64>, runtime: &Runtime) -> Result<Mat<f64>, Int
     in_strips(product.as_mut(), root.ncols(), runtime, |first, strip| {
         let (left, right) = (root.get(first.., ..), root.subrows(first, strip.ncols()));
         matmul(strip.get_mut(first.., ..), Accum::Replace, left, right.transpose(), 1.0, Par::Seq);
+    })?;
+    in_tiles(root.nrows(), |row, column| product[(column, row)] = product[(row, column)]);
+    Ok(product)
+}
+
+/// The same for an upper triangle W, in a third of the multiplications.
+pub(super) fn square_upper(root: &Mat<f64>, runtime: &Runtime) -> Result<Mat<f64>, Interrupted> {
+    let mut product = Mat::zeros(root.nrows(), root.nrows());
+    in_strips(product.as_mut(), root.ncols(), runtime, |first, strip| {
+        let left = root.get(first.., first..);
+        let right = left.subrows(0, strip.ncols()).transpose();
+        let (whole, upper) = (BlockStructure::Rectangular, BlockStructure::TriangularUpper);
+        let strip = strip.get_mut(first.., ..);
+        triangular::matmul(strip, whole, Accum::Replace, left, upper, right, whole, 1.0, Par::Seq);
     })?;
     in_tiles(root.nrows(), |row, column| product[(column, row)] = product[(row, column)]);
     Ok(product)
@@ -121,8 +137,10 @@ mod tests {
         let matrix = &root * root.transpose();
         let mut lower = matrix.clone();
         assert!(factor(lower.as_mut(), &runtime).unwrap());
-        let inverse = square(&inverse_transpose(&lower, &runtime).unwrap(), &runtime).unwrap();
-        assert!((inverse * &matrix - Mat::<f64>::identity(size, size)).norm_max() < 1e-10);
+        for square in [square, square_upper] {
+            let inverse = square(&inverse_transpose(&lower, &runtime).unwrap(), &runtime).unwrap();
+            assert!((inverse * &matrix - Mat::<f64>::identity(size, size)).norm_max() < 1e-10);
+        }
 
         let mut indefinite = matrix;
         indefinite[(size - 1, size - 1)] = 0.0;

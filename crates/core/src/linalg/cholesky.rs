@@ -107,7 +107,7 @@ impl Cholesky {
     }
 
     pub fn inverse(&self, runtime: &Runtime) -> Result<Mat<f64>, Interrupted> {
-        blocked::square(&self.inverse_root(runtime)?, runtime)
+        blocked::square_upper(&self.inverse_root(runtime)?, runtime)
     }
 
     /// ½ ln det A.
