@@ -26,7 +26,7 @@ pub enum Error {
     /// The Hessian would not fit in memory.
     #[error(
         "{parameters} coefficients need {gigabytes:.1} GB for their Hessian, above the limit of {limit} \
-         coefficients; add a penalty, which needs none, or use fewer terms or levels"
+         coefficients; name a large factor in `--absorb`, add a penalty, which needs none, or use fewer terms"
     )]
     TooWide {
         /// The number of coefficients.
@@ -72,6 +72,32 @@ pub enum Error {
         "the other terms fix this term's statistic, so exact inference has nothing to say; use `--method firth`"
     )]
     ExactDegenerate,
+    /// One random effect's column is a combination of the others'.
+    #[error("the random effects of grouping {grouping} are collinear")]
+    AliasedEffects {
+        /// The index of the grouping.
+        grouping: usize,
+    },
+    /// The likelihood rises for ever with a variance.
+    #[error(
+        "the variance between groups grows without bound, since the terms and the groups together predict almost every outcome; use fewer random effects or terms, or fit without random effects, with `--cluster`"
+    )]
+    InfiniteVariance,
+    /// Crossed groupings leave too large a matrix to factor.
+    #[error(
+        "beside the largest grouping, {effects} random effects are linked by shared rows, above the limit of {limit}; merge rare groups, or leave a grouping out"
+    )]
+    TooCrossed {
+        /// The effects of the other groupings.
+        effects: usize,
+        /// The most that are factored.
+        limit: usize,
+    },
+    /// Gauss–Hermite points were asked for where the integral is no product of small ones.
+    #[error(
+        "`--quadrature` above 1 is for one grouping with up to three effects; leave it out, which integrates nested intercepts accurately too"
+    )]
+    NoProductRule,
     /// Remote rows could not be reached.
     #[error(transparent)]
     RemoteRows(Box<dyn std::error::Error + Send + Sync>),

@@ -3,6 +3,7 @@
 //! A [`Dataset`] under a [`LikelihoodFamily`] is a [`Likelihood`], whose methods are the passes
 //! over the rows. An [`Estimate`] is its optimum, and inference is functions of that.
 
+mod absorb;
 mod dataset;
 pub mod distributions;
 mod elastic_net;
@@ -14,11 +15,13 @@ mod inference;
 mod likelihood;
 mod linalg;
 pub mod metrics;
+mod mixed;
 mod objective;
 mod preconditioner;
 mod separation;
 mod solver;
 
+pub use absorb::AbsorbedFit;
 pub use dataset::centring::centre;
 pub use dataset::outcome::Outcome;
 pub use dataset::{Dataset, RowTotals};
@@ -45,6 +48,7 @@ pub use likelihood::comparisons::{SeparatedRows, Witness};
 pub use likelihood::cost::check_parameters;
 pub use likelihood::remote::{PassAnswer, PassRequest, RemoteRows};
 pub use likelihood::spreads::Spread;
+pub use mixed::{GroupModes, Grouping, MixedFit};
 pub use separation::{SeparatingCone, Status};
 pub use solver::{Convergence, Settings, Solver};
 

@@ -174,6 +174,15 @@ impl<'a> Dataset<'a> {
         self.strata.map_or(row, |starts| starts[starts.partition_point(|&start| start < row)])
     }
 
+    /// The weights of the events and of the other outcomes in some `rows` of a binary model.
+    pub(crate) fn outcome_weights(&self, rows: &[usize]) -> [Vec<f64>; 2] {
+        let split = |&row: &usize| {
+            let (weight, share) = (self.weight(row), self.outcome.share(row, 0, 1));
+            (weight * share, weight * (1.0 - share))
+        };
+        rows.iter().map(split).unzip::<_, _, Vec<_>, Vec<_>>().into()
+    }
+
     pub(crate) fn rows_in(&self, rows: Range<usize>) -> RowBlock<'_> {
         RowBlock { block: self.design.block(rows), data: self }
     }
