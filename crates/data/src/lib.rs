@@ -32,10 +32,10 @@ mod text;
 
 pub use encoding::{
     Coefficient, ColumnQuery, ColumnSource, ColumnSums, Combinations, Encoding, FillSurvey, Filled,
-    Fills, RowWeights, Seen, Term, Variable,
+    Fills, GroupEncoding, RowWeights, Seen, Term, Variable,
 };
 pub use error::{Error, Place, Result};
-pub use formula::{Expr, Formula, Needs, Response, distinct_names};
+pub use formula::{Expr, Formula, Needs, RandomTerm, Response, distinct_names};
 pub use interpret::{Quotes, ReadOptions, Request};
 pub use message::{Code, Message, Notice, Notices};
 pub use model_frame::{Inspection, MissingRows, ModelFrame, Value, ValueCounts};

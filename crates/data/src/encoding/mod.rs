@@ -6,6 +6,7 @@ mod column_sums;
 mod derived;
 mod design;
 mod fill;
+mod groups;
 mod knots;
 mod learn;
 mod levels;
@@ -28,6 +29,7 @@ use serde::{Deserialize, Serialize};
 pub use column_sums::{ColumnQuery, ColumnSums};
 pub use derived::Combinations;
 pub use fill::{FillSurvey, Filled, Fills};
+pub use groups::GroupEncoding;
 pub use learn::{ColumnSource, Seen};
 pub use levels::RowWeights;
 

@@ -159,10 +159,9 @@ impl<'a> Expansion<'a> {
             return Err(bare_comparison(whole));
         }
         if operator == "|" {
-            return Err(Error::Formula(
-                "random effects are not fitted; for errors that allow for groups, use `--cluster`"
-                    .into(),
-            ));
+            return Err(Error::Formula(message!(
+                "`{whole}` is no term; add a random effect by itself in parentheses, as in y ~ x + (1 | g), and put \"or\" inside I(...)"
+            )));
         }
         let offsets = self.offsets.len();
         let mut right = self.terms(operand, adding != (operator == "-"))?;

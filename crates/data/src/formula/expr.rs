@@ -10,7 +10,7 @@ use crate::text::numbers::format_number;
 
 /// Binary operators, from the loosest binding to the tightest.
 pub(super) const OPERATORS: [&[&str]; 8] = [
-    &["|"],
+    &["||", "|"],
     &["&"],
     &["<=", ">=", "==", "!=", "<", ">"],
     &["+", "-"],

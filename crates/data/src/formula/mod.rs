@@ -8,6 +8,7 @@ mod filled;
 mod functions;
 mod needs;
 mod parse;
+mod random;
 #[cfg(test)]
 mod tests;
 
@@ -20,6 +21,7 @@ use expr::{COMPARISON, OPERATORS};
 pub(crate) use functions::{Builtin, Calendar, Elementary};
 pub use needs::Needs;
 pub(crate) use needs::{Use, resolves};
+pub use random::RandomTerm;
 
 use crate::error::{Error, Result};
 use crate::table::Table;
@@ -72,6 +74,8 @@ pub struct Formula {
     pub intercept: bool,
     /// The observations below which a level is pooled with other rare ones.
     pub min_level_count: Option<f64>,
+    /// The random effects.
+    pub random: Vec<RandomTerm>,
     /// The variables of the terms, each with whether it came only from `.`.
     pub(crate) variables: Vec<(Expr, bool)>,
     /// Each term's variables, main effects first.
@@ -109,10 +113,21 @@ impl Formula {
     /// The columns that the formula in `text` reads.
     pub fn needs(text: &str) -> Result<Needs> {
         let (left, right) = parse::formula(text)?;
+        let (right, random) = random::split(right);
         let mut needs =
             Needs { everything: operands(&right).contains(&&Expr::Dot), ..Needs::default() };
         std::iter::once(&left).chain(operands(&right)).for_each(|part| needs.add_expr(part));
+        for [effects, groups] in random.iter().map(random::sides) {
+            operands(effects).into_iter().for_each(|part| needs.add_expr(part));
+            operands(groups).into_iter().for_each(|part| needs.add_use(part, Use::Levels));
+        }
         Ok(needs)
+    }
+
+    /// Whether the formula in `text` has random effects.
+    pub fn has_random(text: &str) -> bool {
+        text.contains('|')
+            && parse::formula(text).is_ok_and(|(_, right)| !random::split(right).1.is_empty())
     }
 
     /// Whether the formula in `text` has a bag of words.
@@ -126,13 +141,17 @@ impl Formula {
         Ok(Response::of(parse::formula(text)?.0))
     }
 
-    /// Its terms, if none is an interaction or an offset.
+    /// Its terms, if none is an interaction, an offset or a random effect.
     pub fn main_effects(&self) -> Option<Vec<Expr>> {
         let main = |term: &Vec<usize>| (term.len() == 1).then(|| self.variables[term[0]].0.clone());
-        self.terms.iter().map(main).collect::<Option<_>>().filter(|_| self.offsets.is_empty())
+        self.terms
+            .iter()
+            .map(main)
+            .collect::<Option<_>>()
+            .filter(|_| self.offsets.is_empty() && self.random.is_empty())
     }
 
-    /// Expands the formula in `text`. Its `.` leaves out the outcome, offsets and the `reserved`
+    /// Expands the formula in `text`. Its `.` leaves out the outcome, offsets, groups and the `reserved`
     /// columns.
     pub fn expand(text: &str, table: &Table, reserved: &[String]) -> Result<Self> {
         let (mut left, mut right) = parse::formula(text)?;
@@ -140,6 +159,10 @@ impl Formula {
         let spelling = |name: &str| Ok(table.names()[table.position(name)?].clone());
         left.rename(&spelling)?;
         right.rename(&spelling)?;
+        let (right, random) = random::split(right);
+        [&left, &right].into_iter().try_for_each(random::check_no_double_bar)?;
+        let random = random.iter().map(|term| RandomTerm::expand(term, &left));
+        let random = Vec::from_iter(random.collect::<Result<Vec<_>>>()?.into_iter().flatten());
         let mut outcomes = Vec::new();
         left.collect_names(&mut outcomes);
         if outcomes.is_empty() {
@@ -148,7 +171,7 @@ impl Formula {
 
         let mut taken: Vec<String> =
             reserved.iter().map(|name| spelling(name)).collect::<Result<_>>()?;
-        taken.extend(outcomes.iter().cloned());
+        taken.extend(outcomes.iter().chain(random.iter().flat_map(|own| &own.group)).cloned());
         if let Expr::Chain(first, rest) = &right {
             let addends = std::iter::once(&**first).chain(rest.iter().map(|link| &link.1));
             addends
@@ -163,8 +186,13 @@ impl Formula {
             .cloned()
             .collect();
 
-        let mut expansion = Expansion::new(&dot);
-        let mut terms = expansion.terms(&right, true)?;
+        Ok(Self { random, ..Self::of_sides(left, &right, &dot)? })
+    }
+
+    /// The formula of two sides without random terms. `dot` lists the columns that `.` stands for.
+    fn of_sides(left: Expr, right: &Expr, dot: &[String]) -> Result<Self> {
+        let mut expansion = Expansion::new(dot);
+        let mut terms = expansion.terms(right, true)?;
         terms.sort_by_key(Vec::len);
         let mut positions = vec![None; expansion.variables.len()];
         terms.iter().flatten().for_each(|&variable| positions[variable] = Some(0));
@@ -193,6 +221,7 @@ impl Formula {
             offsets: expansion.offsets,
             intercept: expansion.intercept,
             min_level_count: None,
+            random: Vec::new(),
             variables,
             terms,
         })
@@ -206,7 +235,8 @@ impl Formula {
     /// The expressions that a complete case has a value for, the outcome first.
     pub fn exprs(&self) -> Vec<Expr> {
         let variables = self.variables.iter().map(|variable| variable.0.source());
-        self.response.parts().iter().chain(variables).chain(&self.offsets).cloned().collect()
+        let fixed = self.response.parts().iter().chain(variables).chain(&self.offsets).cloned();
+        fixed.chain(self.random.iter().flat_map(RandomTerm::exprs)).collect()
     }
 
     /// The columns that it reads, each once, the outcome first.

@@ -35,7 +35,8 @@ pub(super) fn formula(text: &str) -> Result<(Expr, Expr)> {
 }
 
 pub(super) fn expression(text: &str) -> Result<Expr> {
-    Parser { rest: text, depth: 0, constants: false }.finish()
+    let expr = Parser { rest: text, depth: 0, constants: false }.finish()?;
+    super::random::check_no_double_bar(&expr).map(|()| expr)
 }
 
 impl Parser<'_> {

@@ -274,6 +274,12 @@ fn arithmetic_among_terms_is_refused_with_the_way_to_write_it() {
 }
 
 #[test]
-fn a_random_effect_is_refused_by_name() {
-    assert_refused(&[("y ~ a + (1 | b)", "random effects"), ("y ~ (1 + a | b)", "random effects")]);
+fn a_misplaced_random_effect_is_refused() {
+    assert_refused(&[
+        ("y ~ a * (1 | b)", "in parentheses"),
+        ("y ~ a + 1 | b", "in parentheses"),
+        ("y ~ I(a || b)", "only for random effects"),
+        ("y ~ (1 | log(b))", "column of groups"),
+        ("y ~ (0 | b)", "an intercept or terms"),
+    ]);
 }

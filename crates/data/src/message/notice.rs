@@ -48,6 +48,8 @@ pub enum Code {
     Certainty,
     /// An online model's settings do not suit its stream.
     Learning,
+    /// An approximation that a model with groups rests on may be poor.
+    Approximation,
     /// A notice from a model file that has no codes, or a code that this version does not know.
     #[serde(other)]
     Other,

@@ -93,6 +93,9 @@ impl Columns {
                 "{what} is not for online learning; write the formula without it"
             ))
         };
+        if !formula.random.is_empty() {
+            return Err(refusal("a random effect"));
+        }
         if !formula.offsets.is_empty()
             || !formula.intercept
             || formula.terms.iter().any(|term| term.len() > MAX_INTERACTION)

@@ -277,11 +277,14 @@ pub(crate) fn number_codes(numbers: &[f64]) -> (Vec<u32>, Vec<f64>) {
         }
         return (codes, values);
     }
-    let mut small = [Labels::MISSING; 256];
+    // Small whole numbers index a table, which is no longer than it is worth clearing.
+    let mut small = vec![Labels::MISSING; (numbers.len() / 4).max(256)];
     let mut last = (f64::NAN, Labels::MISSING);
     let mut code = |&value: &f64| {
-        let slot = if f64::from(value as u8) == value {
-            &mut small[value as u8 as usize]
+        let slot = if f64::from(value as u32) == value
+            && let Some(slot) = small.get_mut(value as usize)
+        {
+            slot
         } else if value == last.0 || value.is_nan() {
             return if value.is_nan() { Labels::MISSING } else { last.1 };
         } else {
