@@ -37,8 +37,9 @@ pub(crate) fn quantities_with(
             _ => {}
         }
     }
-    let mut columns = Vec::new();
-    for name in distinct_names(&encoding.exprs()) {
+    let (mut columns, mut exprs) = (Vec::new(), encoding.exprs());
+    exprs.extend(fit.random.iter().flat_map(|own| own.encodings()).flat_map(|own| own.exprs()));
+    for name in distinct_names(&exprs) {
         if texts.contains(&name) && !matches!(table.column(&name)?, Column::Features(_)) {
             let values = Values::presence(&Expr::Name(name.clone()), table)?;
             columns.push(Quantity { name, values, model_bins: None });

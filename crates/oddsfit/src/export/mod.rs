@@ -146,14 +146,17 @@ fn symbolic(fit: &Fit) -> Result<(Export, Vec<Vec<Node>>)> {
             .is(Relation::AtMost, NullVector::TOLERANCE)
             .select(offset, f64::NAN);
     }
-    let offset = program.name(offset);
+    let own_offset = (!fit.encoding.offsets.is_empty()).then(|| program.name(offset.clone()));
+    let random = fit.random.as_ref().map(|own| own.symbolic(&mut program, fit.unseen));
+    let (shifts, points) = random.transpose()?.unwrap_or_default();
+    let offset = program
+        .name(shifts.iter().fold(own_offset.clone().unwrap_or(offset), |sum, shift| sum + shift));
     let shifted = |row_eta: Node| {
         if matches!(offset, Node::Number(0.0)) { row_eta } else { row_eta + &offset }
     };
     let eta = Vec::from_iter(eta.into_iter().map(|row_eta| program.name(shifted(row_eta))));
-    let own_offset = (!fit.encoding.offsets.is_empty()).then_some(offset);
     let by_term = |terms: Vec<Vec<Node>>| {
-        terms.into_iter().map(Node::sum).chain(own_offset.clone()).collect()
+        terms.into_iter().map(Node::sum).chain(own_offset.clone()).chain(shifts.clone()).collect()
     };
     let addends = terms.into_iter().take(eta.len()).map(by_term).collect();
     if summary.family.is_stratified() {
@@ -161,7 +164,18 @@ fn symbolic(fit: &Fit) -> Result<(Export, Vec<Vec<Node>>)> {
     }
     let cuts = &first.for_prediction()[first.first_cut()..];
     let parameters = LinkParameters { link: summary.link, classes: summary.classes.len(), cuts };
-    let outputs = summary.family.inverse_link().symbolic(parameters, &mut program, eta);
+    let link = summary.family.inverse_link();
+    let outputs = match points.is_empty() {
+        true => link.symbolic(parameters, &mut program, eta),
+        false => {
+            let mut by_output = vec![Vec::new(); link.outputs(parameters.classes, 1)];
+            for (amount, weight) in points {
+                let own = link.symbolic(parameters, &mut program, vec![amount + &eta[0]]);
+                by_output.iter_mut().zip(own).for_each(|(terms, own)| terms.push(own * weight));
+            }
+            by_output.into_iter().map(|terms| program.name(Node::sum(terms))).collect()
+        }
+    };
     let mut ordered = Vec::from_iter(summary.equation_order().into_iter().zip(outputs));
     ordered.sort_by_key(|output| output.0);
     let probabilities = Vec::from_iter(ordered.into_iter().map(|output| output.1));

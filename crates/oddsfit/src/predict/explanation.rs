@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 
 use oddsfit_core::Status;
-use oddsfit_data::{Column, Encoding, Labels, LevelOrder, ModelFrame, Table};
+use oddsfit_data::{Column, Labels, LevelOrder, ModelFrame, Table};
 use oddsfit_kernels::{Runtime, add_scaled, dot, weight_from};
 
 use super::fit::Fit;
@@ -33,11 +33,12 @@ pub(crate) fn unbounded_term(fit: &Fit) -> Option<&Term> {
     fit.summary.terms.iter().find(|term| term.estimate.is_none() && term.status != Status::Aliased)
 }
 
-/// The names of an encoding's terms, and then one for its offsets if it has any.
-fn part_names(encoding: &Encoding) -> Vec<String> {
+/// The names of a fit's terms, and then one for its offsets if it has any, and for each grouping.
+fn part_names(fit: &Fit) -> Vec<String> {
+    let (encoding, random) = (&fit.encoding, fit.random.iter().flat_map(|own| own.part_names()));
     let offsets = Vec::from_iter(encoding.offsets.iter().map(|offset| offset.label()));
     let offset = (!offsets.is_empty()).then(|| format!("offset({})", offsets.join(" + ")));
-    encoding.terms.iter().map(|term| encoding.term_name(term)).chain(offset).collect()
+    encoding.terms.iter().map(|term| encoding.term_name(term)).chain(offset).chain(random).collect()
 }
 
 /// The name of a column, with its class if the model has an equation for each.
@@ -77,7 +78,7 @@ pub(crate) struct Reference<'a> {
 impl<'a> Reference<'a> {
     /// A conditional model compares a row with its own stratum instead, so its averages are zero.
     pub fn of(fit: &'a Fit) -> Result<Self> {
-        let (summary, terms) = (&fit.summary, part_names(&fit.prediction_form().encoding));
+        let (summary, terms) = (&fit.summary, part_names(fit.prediction_form()));
         if let Some(term) = unbounded_term(fit) {
             return Err(Error::Data(message!(
                 "`{}` has no finite estimate, so the fitted rows have no average to compare a row with; use `--method firth`, or a penalty",
@@ -89,8 +90,7 @@ impl<'a> Reference<'a> {
             Some(averages) => Some(averages),
             None => return Err(Error::Data("this model keeps no averages of its fitted rows, which an explanation compares a row with, as it was saved by an earlier oddsfit; fit it again".into())),
         };
-        let places =
-            HashMap::<String, usize>::from_iter(part_names(&fit.encoding).into_iter().zip(0..));
+        let places = HashMap::<String, usize>::from_iter(part_names(fit).into_iter().zip(0..));
         let has_classes =
             matches!(summary.family.outcome(), OutcomeKind::Class | OutcomeKind::Labels);
         let each = fit
@@ -102,8 +102,17 @@ impl<'a> Reference<'a> {
             each.zip(summary.equation_order()).enumerate()
         {
             let average = |term: &String| {
-                averages
-                    .map_or(0.0, |own| *own.terms[index].get(places[term]).unwrap_or(&own.offset))
+                let Some(own) = averages else { return 0.0 };
+                let offset = (!fit.encoding.offsets.is_empty()).then_some(own.offset);
+                let groupings =
+                    fit.random.iter().flat_map(|own| &own.groupings).map(|own| own.mean);
+                own.terms[index]
+                    .iter()
+                    .copied()
+                    .chain(offset)
+                    .chain(groupings)
+                    .nth(places[term])
+                    .unwrap_or(0.0)
             };
             let averages = Vec::from_iter(terms.iter().map(average));
             let estimates = predictor.for_prediction();
@@ -151,7 +160,7 @@ impl<'a> Explanation<'a> {
             let chances = predictions.probabilities[0].iter();
             Vec::from_iter(chances.map(|chance| if chance.is_nan() { f64::NAN } else { value }))
         };
-        let (names, mut bases, mut parts) = (part_names(&form.encoding), Vec::new(), Vec::new());
+        let (names, mut bases, mut parts) = (part_names(&form), Vec::new(), Vec::new());
         for (equation, found) in
             reference.equations.iter().zip(std::mem::take(&mut predictions.parts))
         {

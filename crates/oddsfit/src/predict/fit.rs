@@ -1,5 +1,6 @@
 //! A fitted formula, the usual kind of model.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
@@ -8,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Model;
 use super::linear_predictor::LinearPredictor;
+use super::random_effects::RandomEffects;
 use crate::error::Result;
 use crate::family::OutcomeKind;
 use crate::results::baseline::Baseline;
@@ -24,6 +26,8 @@ pub struct Fit {
     pub(crate) schema: Schema,
     /// One, or one for each label where those were fitted apart.
     pub(crate) predictors: Vec<LinearPredictor>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) random: Option<Box<RandomEffects>>,
     pub(crate) summary: Summary,
     /// What explanations compare a row with. Older files have none of these three.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -88,6 +92,22 @@ impl Fit {
         Ok(needs)
     }
 
+    /// The same model for rows whose groups are all new, which averages over any random effects.
+    pub(crate) fn averaged_over_groups(&self) -> Cow<'_, Self> {
+        let Some(random) = self.random.as_ref().filter(|own| !own.is_absorbed) else {
+            return Cow::Borrowed(self);
+        };
+        let random = Some(Box::new(RandomEffects { is_averaged: true, ..(**random).clone() }));
+        Cow::Owned(Self { random, prediction_form: OnceLock::new(), ..self.clone() })
+    }
+
+    /// The variance of a function of one `predictor`'s estimates, and of any random effects'
+    /// variances, that has this `gradient`.
+    pub(crate) fn variance_along(&self, predictor: usize, gradient: &[f64]) -> f64 {
+        let added = self.random.as_ref().map_or(0.0, |own| own.added_variance(gradient));
+        self.predictors[predictor].variance_along(gradient) + added
+    }
+
     /// Whether it was fitted to a libsvm file, and so predicts from one.
     pub(crate) fn takes_libsvm(&self) -> bool {
         self.encoding.takes_features()
@@ -119,6 +139,8 @@ impl Fit {
                 && averages.terms.iter().all(|own| own.len() == self.encoding.terms.len())
         };
         self.predictors.len() == predictors
+            && self.random.is_some() == (self.spec.is_mixed() || self.spec.absorb.is_some())
+            && self.random.as_ref().is_none_or(|own| own.has_shape(coefficients + cuts))
             && self.averages.as_ref().is_none_or(has_every_term)
             && self
                 .predictors

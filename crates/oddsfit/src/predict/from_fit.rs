@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use oddsfit_core::distributions::logit;
 use oddsfit_data::{
     Contents, Error as TableError, Expr, ModelFrame, Needs, Schema, Source, Table, Unseen,
 };
@@ -94,6 +95,7 @@ impl Model for Fit {
         // The predictions' log loss equals the fit's own only in these cases.
         let plain = !summary.family.is_by_class()
             && !summary.family.is_stratified()
+            && self.random.is_none()
             && same(evaluation.n, evaluation.observations)
             && self.predictors[0].corrected.is_none()
             && summary.prevalence.or(self.spec.label_smoothing).is_none();
@@ -114,13 +116,15 @@ impl Fit {
         let mut needs =
             Needs { schema: self.schema.clone(), ..self.prediction_form().encoding.needs() };
         needs.add_groups(self.spec.strata_names());
+        self.random.iter().for_each(|own| own.add_needs(&mut needs));
         needs
     }
 
     /// The expressions that must not be missing in a row for it to be predicted.
     pub(crate) fn exprs(&self) -> Vec<Expr> {
         let strata = self.spec.strata_names().iter().cloned().map(Expr::Name);
-        self.encoding.exprs().into_iter().chain(strata).collect()
+        let random = self.random.iter().flat_map(|own| own.exprs());
+        self.encoding.exprs().into_iter().chain(strata).chain(random).collect()
     }
 
     /// The probabilities for each row of `table`, whose columns are matched by name.
@@ -206,6 +210,12 @@ impl Fit {
         // Try all rows, and drop the unpredictable ones only on failure. Checking first would
         // encode every table twice.
         let (mut blanks, mut frame) = (Blanks::default(), Cow::Borrowed(frame));
+        if let Some(random) = self.random.as_ref().filter(|_| self.unseen != Unseen::Error) {
+            let known;
+            (known, blanks.unseen) = random.known_rows(frame.into_owned())?;
+            frame = Cow::Owned(known);
+        }
+        let mut has_unseen = false;
         loop {
             let known = match self.predict_known(&frame, extras, runtime) {
                 Ok(Ok(predictions)) => return Ok(Predictions { blanks, ..predictions }),
@@ -215,11 +225,12 @@ impl Fit {
                     known
                 }
                 Err(Error::Table(TableError::UnseenLevel { .. }))
-                    if self.unseen == Unseen::Blank && blanks.unseen.is_empty() =>
+                    if self.unseen == Unseen::Blank && !has_unseen =>
                 {
                     let (known, unseen) = self.encoding.known_rows(frame.as_ref().clone())?;
                     let whole = self.whole_strata(&frame, known.clone())?;
-                    blanks.unseen = unseen;
+                    has_unseen = true;
+                    blanks.unseen.extend(unseen);
                     blanks.unseen[0].rows += known.count() - whole.count();
                     whole
                 }
@@ -279,12 +290,17 @@ impl Fit {
         let (family, intervals) = (self.summary.family, extras == Extras::Intervals);
         let log_odds = extras == Extras::LogOdds
             && (family.has_one_probability() || family.outcome() == OutcomeKind::Labels);
-        if intervals {
+        if intervals && self.spec.absorb.is_some() {
+            return Err(Error::Data("a model with absorbed factors has no intervals for predictions, as it keeps no errors of their levels".into()));
+        } else if intervals {
             self.require_errors("intervals for predictions", !family.is_stratified())?;
         }
         let critical = if intervals { self.summary.wald().critical } else { 0.0 };
         let (mut null_eta, mut parts) = (None, Vec::new());
         let by_predictor = RowPredictor::each(self, frame, runtime, |row_predictor| {
+            if intervals && row_predictor.random.as_ref().is_some_and(|own| own.has_known) {
+                return Err(Error::Data("a mixed model has intervals only for new groups, where it predicts the average over groups; `group-effects` has each known group's own interval".into()));
+            }
             if null_eta.is_none() {
                 null_eta = row_predictor.null_eta(runtime)?;
             }
@@ -294,18 +310,26 @@ impl Fit {
             let covariance = row_predictor
                 .predictor
                 .covariance
-                .as_deref()
+                .as_ref()
                 .filter(|_| intervals)
-                .map(|triangle| row_predictor.parameter_map.scatter_triangle(triangle));
+                .map(|own| own.for_design(&row_predictor.parameter_map));
             let blocks = row_predictor.by_block(runtime, |block| match &covariance {
                 _ if family.is_stratified() => vec![row_predictor.eta(block)],
+                None if log_odds && self.random.is_some() => {
+                    let probabilities = row_predictor.block_probabilities(block);
+                    let odds = probabilities
+                        .iter()
+                        .map(|&own| logit(own.clamp(f64::MIN_POSITIVE, 1f64.next_down())))
+                        .collect();
+                    vec![probabilities, odds]
+                }
                 None if log_odds => {
                     let eta = row_predictor.eta(block);
                     let odds = row_predictor.log_odds(&eta);
                     vec![row_predictor.probabilities(eta, block.count()), odds]
                 }
-                None => vec![row_predictor.probabilities(row_predictor.eta(block), block.count())],
-                Some(covariance) => with_bounds(row_predictor, block, covariance, critical),
+                None => vec![row_predictor.block_probabilities(block)],
+                Some(covariance) => with_bounds(self, row_predictor, block, covariance, critical),
             })?;
             // For each output, its probabilities and then any bounds.
             let gather = |output: usize, kind: usize| {

@@ -1,22 +1,25 @@
 //! Confidence intervals for predicted probabilities.
 
-use oddsfit_kernels::{Block, Scratch};
+use oddsfit_kernels::Block;
 
+use super::covariance::DesignCovariance;
+use super::fit::Fit;
 use super::row_predictor::RowPredictor;
 
 /// A block's probabilities, lower bounds and upper bounds.
 ///
-/// The intervals are Wald's on the linear predictor or, for one class of several, on its log odds.
+/// The intervals are Wald's on the linear predictor or, for one class of several or an average over groups, on its log odds.
 pub(super) fn with_bounds(
+    fit: &Fit,
     row_predictor: &RowPredictor,
     block: &Block,
-    covariance: &faer::Mat<f64>,
+    covariance: &DesignCovariance,
     critical: f64,
 ) -> Vec<Vec<f64>> {
     let (eta, count, mut variances) = (row_predictor.eta(block), block.count(), Vec::new());
-    let probabilities = row_predictor.probabilities(eta.clone(), count);
-    if row_predictor.outputs() == 1 {
-        block.quadratic_forms(covariance.as_ref(), &mut variances, &mut Scratch::default());
+    let probabilities = row_predictor.block_probabilities(block);
+    if row_predictor.outputs() == 1 && fit.random.is_none() {
+        variances = covariance.variances(block);
         let bound = |sign: f64| {
             row_predictor.probabilities(
                 eta.iter()
@@ -35,7 +38,8 @@ pub(super) fn with_bounds(
             .into_iter()
             .enumerate()
         {
-            variances[output * count + index] = row_predictor.predictor.variance_along(&gradient);
+            variances[output * count + index] = row_predictor.predictor.variance_along(&gradient)
+                + fit.random.as_ref().map_or(0.0, |own| own.added_variance(&gradient));
         }
     }
     let bound = |sign: f64| {

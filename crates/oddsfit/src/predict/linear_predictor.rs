@@ -7,6 +7,10 @@ use faer::Mat;
 use oddsfit_data::{Coefficient, Combinations};
 use serde::{Deserialize, Serialize};
 
+use super::covariance::CovarianceMatrix;
+use crate::results::inference::Wald;
+use crate::results::summary::Term;
+
 /// A linear function of the parameters, as pairs of an index and a factor.
 pub(crate) type LinearFunction = Vec<(usize, f64)>;
 
@@ -22,9 +26,8 @@ pub(crate) struct LinearPredictor {
     /// What predictions use instead, after FLIC or FLAC.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub corrected: Option<Vec<f64>>,
-    /// The rows of the lower triangle of the estimates' covariance.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub covariance: Option<Vec<Vec<f64>>>,
+    pub covariance: Option<CovarianceMatrix>,
     /// Directions in which separated data leave the estimates unbounded.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unbounded: Vec<Vec<f64>>,
@@ -73,14 +76,11 @@ impl ParameterMap {
         all
     }
 
-    pub fn gather_triangle(&self, matrix: &Mat<f64>) -> Vec<Vec<f64>> {
-        self.indices
-            .iter()
-            .enumerate()
-            .map(|(index, &row)| {
-                self.indices[..=index].iter().map(|&column| matrix[(column, row)]).collect()
-            })
-            .collect()
+    pub fn gather_triangle(&self, matrix: &Mat<f64>) -> CovarianceMatrix {
+        let line = |(index, &row): (usize, &usize)| {
+            self.indices[..=index].iter().map(|&column| matrix[(column, row)]).collect()
+        };
+        CovarianceMatrix::Triangle(self.indices.iter().enumerate().map(line).collect())
     }
 
     pub fn scatter_triangle(&self, triangle: &[Vec<f64>]) -> Mat<f64> {
@@ -124,21 +124,12 @@ impl LinearPredictor {
         let each = |functions: &[LinearFunction], values: &Vec<f64>| {
             functions.iter().map(|function| value_of(function, values)).collect()
         };
-        let line = |row: usize| {
-            functions[..=row]
-                .iter()
-                .map(|other| self.covariance_of(&functions[row], other))
-                .collect()
-        };
         Self {
             equations: self.equations,
             centres: each(combinations, &self.centres),
             estimates: each(&functions, &self.estimates),
             corrected: self.corrected.as_ref().map(|corrected| each(&functions, corrected)),
-            covariance: self
-                .covariance
-                .as_ref()
-                .and_then(|_| (0..functions.len()).map(line).collect()),
+            covariance: self.covariance.as_ref().map(|own| own.of_functions(&functions)),
             unbounded: self.unbounded.iter().map(|direction| each(&functions, direction)).collect(),
             null_vector: self
                 .null_vector
@@ -177,27 +168,24 @@ impl LinearPredictor {
 
     /// The covariance of two functions of the estimates.
     pub fn covariance_of(&self, first: &LinearFunction, second: &LinearFunction) -> Option<f64> {
-        let triangle = self.covariance.as_ref()?;
-        Some(
-            first
-                .iter()
-                .map(|&(i, a)| {
-                    a * second.iter().map(|&(j, b)| b * triangle[i.max(j)][i.min(j)]).sum::<f64>()
-                })
-                .sum(),
-        )
+        self.covariance.as_ref().map(|own| own.between(first, second))
     }
 
     /// The variance of a function of the estimates that has this `gradient`, or NaN without a covariance.
     pub fn variance_along(&self, gradient: &[f64]) -> f64 {
-        let share = |(index, line): (usize, &Vec<f64>)| {
-            gradient[index]
-                * (2.0 * oddsfit_kernels::dot(&line[..index], gradient)
-                    + line[index] * gradient[index])
-        };
-        self.covariance.as_ref().map_or(f64::NAN, |triangle| {
-            triangle.iter().enumerate().map(share).sum::<f64>().max(0.0)
-        })
+        self.covariance.as_ref().map_or(f64::NAN, |own| own.variance_along(gradient))
+    }
+
+    /// A `term` with the estimate of parameter `index` for the uncentred columns, and Wald's inference.
+    pub fn inferred(&self, mut term: Term, index: usize, intercept: bool, wald: Wald) -> Term {
+        let function = self.function(index, intercept);
+        let estimate = *term.estimate.insert(value_of(&function, &self.estimates));
+        term.set_wald(
+            estimate,
+            self.covariance_of(&function, &function).map_or(f64::NAN, f64::sqrt),
+            wald,
+        );
+        term
     }
 
     /// Whether its sizes agree with one another and with a model's, as a loaded one's must.
@@ -207,10 +195,7 @@ impl LinearPredictor {
             == (equations, coefficients, size)
             && self.null_vector.as_ref().is_none_or(|null| null.factors.len() == coefficients)
             && self.corrected.iter().chain(&self.unbounded).all(|values| values.len() == size)
-            && self
-                .covariance
-                .as_ref()
-                .is_none_or(|triangle| triangle.iter().map(Vec::len).eq(1..=size))
+            && self.covariance.as_ref().is_none_or(|own| own.has_size(size))
     }
 }
 

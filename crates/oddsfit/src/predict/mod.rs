@@ -1,6 +1,7 @@
 //! Prediction, the [`Model`] trait that every kind of model implements, and the model file.
 
 pub(crate) mod active_learning;
+pub(crate) mod covariance;
 pub(crate) mod derivatives;
 pub(crate) mod explanation;
 pub(crate) mod fit;
@@ -9,6 +10,7 @@ mod intervals;
 pub(crate) mod linear_predictor;
 pub(crate) mod model_file;
 pub(crate) mod predictions;
+pub(crate) mod random_effects;
 pub(crate) mod row_predictor;
 pub(crate) mod target;
 mod term_parts;

@@ -6,6 +6,7 @@ use oddsfit_kernels::{Block, Design, Runtime, Scratch, Tails, add_scaled};
 
 use super::fit::Fit;
 use super::linear_predictor::{LinearPredictor, ParameterMap};
+use super::random_effects::RandomRows;
 use crate::error::Result;
 use crate::family::Family;
 use crate::family::inverse_link::{LinkParameters, WeightedRows};
@@ -31,6 +32,8 @@ pub(crate) struct RowPredictor<'a> {
     pub parameter_map: ParameterMap,
     pub parameters: Vec<f64>,
     pub offset: Option<Vec<f64>>,
+    pub random: Option<RandomRows>,
+    is_absorbed: bool,
 }
 
 impl<'a> RowPredictor<'a> {
@@ -65,6 +68,8 @@ impl<'a> RowPredictor<'a> {
             parameter_map,
             parameters: Vec::new(),
             offset: fit.encoding.offset(frame)?,
+            is_absorbed: fit.spec.absorb.is_some(),
+            random: fit.random.as_ref().map(|own| own.rows(frame, runtime)).transpose()?,
         };
         let apply = |predictor: &'a LinearPredictor| {
             (row_predictor.predictor, row_predictor.parameters) = (
@@ -118,10 +123,10 @@ impl<'a> RowPredictor<'a> {
         self.parameters.split_at(self.parameters.len() - self.predictor.cuts())
     }
 
-    /// The linear predictors with their offsets, one equation after another.
+    /// The linear predictors with their offsets and their known groups' effects, one equation after another.
     pub fn eta(&self, block: &Block) -> Vec<f64> {
         let mut eta = product(block, self.split().0);
-        if let Some(offset) = &self.offset {
+        for offset in self.offset.iter().chain(self.random.iter().flat_map(|own| &own.shifts)) {
             eta.chunks_exact_mut(block.count())
                 .for_each(|eta| add_scaled(eta, 1.0, &offset[block.rows()]));
         }
@@ -148,19 +153,72 @@ impl<'a> RowPredictor<'a> {
         self.family.inverse_link().probabilities(self.link_parameters(), eta, count)
     }
 
-    /// Σᵢ wᵢ pᵢ for each output, and its gradient in the parameters.
+    /// The linear predictors that a block's probabilities are averaged over, each with the standard
+    /// normal point that it is at and its weight. Without new groups, there is only one.
+    fn averaged_over(&self, block: &Block) -> impl Iterator<Item = (Vec<f64>, f64, f64)> {
+        let (eta, rows) = (self.eta(block), block.rows());
+        let random = self
+            .random
+            .as_ref()
+            .filter(|own| own.spreads[rows.clone()].iter().any(|&spread| spread > 0.0));
+        random.map_or(&[(0.0, 1.0)][..], |own| &own.rule).iter().map(move |&(point, weight)| {
+            let mut moved = eta.clone();
+            random
+                .into_iter()
+                .for_each(|own| add_scaled(&mut moved, point, &own.spreads[rows.clone()]));
+            (moved, point, weight)
+        })
+    }
+
+    /// The probabilities of a block, one output after another.
+    pub fn block_probabilities(&self, block: &Block) -> Vec<f64> {
+        if self.random.is_none() {
+            return self.probabilities(self.eta(block), block.count());
+        }
+        let mut mean = vec![0.0; self.outputs() * block.count()];
+        for (eta, _, weight) in self.averaged_over(block) {
+            add_scaled(&mut mean, weight, &self.probabilities(eta, block.count()));
+        }
+        mean.into_iter().map(|probability| probability.min(1.0)).collect()
+    }
+
+    /// Σᵢ wᵢ pᵢ for each output, and its gradient in the parameters and then in any random effects'
+    /// variances and covariances or, with absorbed factors, in each row's linear predictor.
     pub fn weighted_totals(&self, block: &Block, weights: &[f64]) -> Vec<(f64, Vec<f64>)> {
-        let (eta, count) = (&self.eta(block), block.count());
-        let (probabilities, parameters) =
-            (&self.probabilities(eta.clone(), count), self.link_parameters());
-        let total = |(output, own): (usize, &[f64])| {
-            let mut gradient = vec![0.0; self.parameters.len()];
-            let (coefficients, cuts) = gradient.split_at_mut(self.split().0.len());
-            let rows = WeightedRows { parameters, eta, probabilities, weights, output };
-            let jacobian = self.family.inverse_link().jacobian(&rows, cuts);
-            block.add_transposed(&jacobian, coefficients, &mut Scratch::default());
-            (oddsfit_kernels::dot(own, weights), self.parameter_map.gather(&gradient))
+        let (count, parameters, link) =
+            (block.count(), self.link_parameters(), self.family.inverse_link());
+        // For each output: the total, and its derivatives in η, in the cut points and in the spreads.
+        let zeros = [self.predictor.equations * count, self.predictor.cuts(), count]
+            .map(|length| vec![0.0; length]);
+        let mut sums = vec![(0.0, zeros); self.outputs()];
+        for (eta, point, share) in self.averaged_over(block) {
+            let probabilities = &self.probabilities(eta.clone(), count);
+            let weights = &Vec::from_iter(weights.iter().map(|weight| weight * share));
+            for (output, (total, [by_eta, by_cut, by_spread])) in sums.iter_mut().enumerate() {
+                let jacobian = link.jacobian(
+                    &WeightedRows { parameters, eta: &eta, probabilities, weights, output },
+                    by_cut,
+                );
+                *total += oddsfit_kernels::dot(&probabilities[output * count..][..count], weights);
+                add_scaled(by_eta, 1.0, &jacobian);
+                add_scaled(by_spread, point, &jacobian[..count]);
+            }
+        }
+        let with_gradient = |(total, [by_eta, by_cut, by_spread]): (f64, [Vec<f64>; 3])| {
+            let mut gradient = vec![0.0; self.split().0.len()];
+            block.add_transposed(&by_eta, &mut gradient, &mut Scratch::default());
+            let mut gradient = self.parameter_map.gather(&[gradient, by_cut].concat());
+            if self.is_absorbed {
+                gradient.extend(by_eta);
+            } else if let Some(RandomRows { spreads, spread_slopes, .. }) = &self.random {
+                let rows = || block.rows().zip(&by_spread).filter(|(row, _)| spreads[*row] > 0.0);
+                let by_entry = |slopes: &Vec<f64>| {
+                    rows().map(|(row, own)| 0.5 * own * slopes[row] / spreads[row]).sum::<f64>()
+                };
+                gradient.extend(spread_slopes.iter().map(by_entry));
+            }
+            (total, gradient)
         };
-        probabilities.chunks_exact(count).enumerate().map(total).collect()
+        sums.into_iter().map(with_gradient).collect()
     }
 }

@@ -6,7 +6,7 @@ use super::row_predictor::{RowPredictor, product};
 use crate::error::Result;
 
 /// For each equation of the predictor, a column for each of so many `terms` and then one for any
-/// offset. Dense columns are taken less their centres, so these sum to the linear predictor without
+/// offset and for each grouping. Dense columns are taken less their centres, so these sum to the linear predictor without
 /// its intercept.
 pub(super) fn term_parts(
     rows: &RowPredictor,
@@ -52,6 +52,7 @@ pub(super) fn term_parts(
             parts[term] = rows.by_block(runtime, |block| product(block, &slopes))?.concat();
         }
         parts.extend(rows.offset.clone());
+        parts.extend(rows.random.iter().flat_map(|own| own.shifts.clone()));
         Ok(parts)
     };
     (0..equations).map(of_equation).collect()

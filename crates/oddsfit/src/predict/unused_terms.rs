@@ -12,6 +12,7 @@ impl Fit {
     /// The same model, with another treatment of levels that it never saw. The choice is not saved.
     pub fn with_unseen(mut self, unseen: Unseen) -> Self {
         self.encoding.tell_unseen_apart();
+        self.random.iter_mut().for_each(|own| own.unseen = Some(unseen));
         Self { unseen, prediction_form: OnceLock::new(), ..self }
     }
 
@@ -25,6 +26,10 @@ impl Fit {
                 .iter()
                 .map(|predictor| predictor.combined(&combinations))
                 .collect(),
+            random: self
+                .random
+                .as_ref()
+                .map(|own| own.combined(&combinations, self.predictors[0].centres.len()).into()),
             summary: self.summary.clone(),
             averages: None,
             term_sizes: Vec::new(),
@@ -40,10 +45,7 @@ impl Fit {
             self.predictors.iter().all(|own| {
                 (coefficient * own.equations..(coefficient + 1) * own.equations).all(|index| {
                     own.for_prediction()[index] == 0.0
-                        && own
-                            .covariance
-                            .as_ref()
-                            .is_none_or(|triangle| triangle[index][index] == 0.0)
+                        && own.covariance.as_ref().is_none_or(|own| own.get(index, index) == 0.0)
                 })
             })
         };

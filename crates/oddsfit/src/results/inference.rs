@@ -163,4 +163,16 @@ impl Test {
             p_value: chi_square_p_value(statistic, df),
         }
     }
+
+    /// A likelihood-ratio test in which one of the parameters is a variance, which cannot be below
+    /// zero. The statistic is then an equal mixture of χ² with `df` and with one fewer (Stram and Lee, 1994).
+    pub(crate) fn on_boundary(name: String, (statistic, df): (f64, usize)) -> Self {
+        let fewer = if df == 1 {
+            f64::from(statistic <= 0.0)
+        } else {
+            chi_square_p_value(statistic, df - 1)
+        };
+        let own = Self::new(name, (statistic, df));
+        Self { p_value: 0.5 * (own.p_value + fewer), ..own }
+    }
 }

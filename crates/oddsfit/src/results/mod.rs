@@ -4,6 +4,7 @@ pub(crate) mod baseline;
 pub(crate) mod evaluation;
 pub(crate) mod explanation;
 pub(crate) mod inference;
+pub(crate) mod random;
 pub(crate) mod stability;
 pub(crate) mod summary;
 mod term_columns;

@@ -8,6 +8,7 @@ use oddsfit_data::{Coefficient, Notices};
 use serde::{Deserialize, Serialize};
 
 use super::inference::{Inferred, Interval, Test, Wald, usual_level};
+use super::random::{AbsorbedFactor, Integration, VarianceComponent};
 use super::validation::Validation;
 use crate::family::multinomial::equation_order;
 use crate::family::{Family, OutcomeKind};
@@ -53,6 +54,9 @@ pub struct Term {
     /// The coefficient that predictions use, where FLIC or FLAC corrects Firth's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub corrected_estimate: Option<f64>,
+    /// The estimate less the leading bias that absorbed factors give it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bias_corrected: Option<f64>,
     /// The details of exact inference.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub exact: Option<Box<ExactTest>>,
@@ -78,6 +82,7 @@ impl Term {
             odds_ratio_ci: None,
             unit: None,
             corrected_estimate: None,
+            bias_corrected: None,
             exact: None,
             basis: false,
         }
@@ -281,6 +286,16 @@ summary!({
     n_strata: usize,
     /// The number of strata with both cases and controls.
     n_informative_strata: usize,
+    /// How the random effects of each grouping vary.
+    random: Vec<VarianceComponent>,
+    /// How they were integrated out.
+    integration: Integration,
+    /// Likelihood-ratio tests that their variances are zero.
+    variance_tests: Vec<Test>,
+    /// The absorbed factors.
+    absorbed: Vec<AbsorbedFactor>,
+    /// The rows of their levels whose outcome never varies, which `n` leaves out.
+    n_uninformative: f64,
     /// Type II likelihood-ratio tests of each term.
     lr_tests: Vec<Test>,
     /// Brant's test, first of all terms together and then of each.
