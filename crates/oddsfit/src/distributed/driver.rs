@@ -109,6 +109,8 @@ pub(super) fn needs_whole_table(spec: &Spec) -> Option<&'static str> {
         (spec.rule().is_empirical(), "`--recall` or `--precision`"),
         (spec.solver == Some(Solver::Sgd), "`--solver sgd`"),
         (Formula::has_words(&spec.formula), "text()"),
+        (spec.is_mixed(), "a random effect"),
+        (spec.absorb.is_some(), "`--absorb`"),
     ];
     options.into_iter().find(|option| option.0).map(|option| option.1)
 }

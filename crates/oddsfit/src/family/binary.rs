@@ -22,6 +22,8 @@ pub(super) static BINARY: Definition = Definition {
         Feature::Exact,
         Feature::Flac,
         Feature::Prevalence,
+        Feature::RandomEffects,
+        Feature::Absorb,
         Feature::Lasso,
     ],
     likelihood: |options| Box::new(Binary::new(options.link)),

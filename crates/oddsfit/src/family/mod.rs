@@ -71,6 +71,8 @@ pub(crate) enum Feature {
     Prevalence,
     /// A lasso or bounds.
     Lasso,
+    RandomEffects,
+    Absorb,
 }
 
 /// What a likelihood depends on beside its family.

@@ -13,7 +13,7 @@ pub(super) static ORDINAL: Definition = Definition {
     title: "Ordinal",
     outcome: OutcomeKind::Level,
     is_by_class: false,
-    features: &[Feature::Levels, Feature::OtherLinks, Feature::Offset],
+    features: &[Feature::Levels, Feature::OtherLinks, Feature::Offset, Feature::RandomEffects],
     likelihood: |options| Box::new(Ordinal { link: options.link, levels: options.classes }),
     inverse_link: &Cumulative,
 };

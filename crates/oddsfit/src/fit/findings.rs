@@ -4,7 +4,9 @@ use oddsfit_core::Convergence;
 use oddsfit_data::Notice;
 
 use crate::predict::linear_predictor::LinearPredictor;
+use crate::predict::random_effects::RandomEffects;
 use crate::results::inference::Test;
+use crate::results::random::{Integration, VarianceComponent};
 use crate::results::summary::{CrossValidation, Separation, Term};
 use crate::spec::values::{Ci, Correction, Method};
 
@@ -13,6 +15,7 @@ use crate::spec::values::{Ci, Correction, Method};
 pub(crate) struct Findings {
     /// One, or one for each class where those were fitted apart.
     pub predictors: Vec<LinearPredictor>,
+    pub random_effects: Option<RandomEffects>,
     /// The rows of the table, as yet without odds ratios.
     pub terms: Vec<Term>,
     /// The negative log-likelihood, and that of the model without slopes.
@@ -41,6 +44,14 @@ pub(crate) struct InferenceFindings {
     pub log_prior: Option<f64>,
     pub lr_tests: Option<Vec<Test>>,
     pub proportional_odds_test: Option<Vec<Test>>,
+    pub mixed: Option<MixedFindings>,
+}
+
+/// What only a fit with random effects has.
+pub(crate) struct MixedFindings {
+    pub components: Vec<VarianceComponent>,
+    pub integration: Integration,
+    pub variance_tests: Option<Vec<Test>>,
 }
 
 /// What only a penalized fit has.

@@ -37,8 +37,8 @@ fn column_means(fit: &Fit, prepared: &Prepared, runtime: &Runtime) -> Result<Vec
         return Ok(coefficients.iter().map(|own| means[own.column]).collect());
     }
     let mut means = vec![None; design.width()];
-    // The encoding knows nothing of a row's number of trials.
-    if data.observed.trials.is_none() {
+    // The encoding knows nothing of a row's number of trials, or of rows that absorbing left out.
+    if data.observed.trials.is_none() && fit.spec.absorb.is_none() {
         let known = fit.encoding.known_means(&prepared.frame, weights.is_some());
         coefficients.iter().zip(known).for_each(|(own, mean)| means[own.column] = mean);
     }

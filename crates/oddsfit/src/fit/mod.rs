@@ -2,10 +2,13 @@
 //!
 //! An estimator returns [`Findings`], from which `summary.rs` builds the result in one place.
 
+pub(crate) mod absorbed;
 mod findings;
 pub(crate) mod fitted_rows;
 pub(crate) mod goodness_of_fit;
 mod iia_test;
+mod large_factor;
+mod mixed;
 mod notices;
 mod odds_ratios;
 pub(crate) mod penalized;
@@ -23,6 +26,7 @@ use oddsfit_kernels::Runtime;
 
 use self::fitted_rows::with_fitted_rows;
 use self::iia_test::independence_test;
+use self::mixed::fit_mixed;
 use self::penalized::fit_penalized;
 use self::refit::Refit;
 use self::side_tests::side_test;
@@ -109,8 +113,10 @@ pub(crate) fn fit_estimates(spec: &Spec, table: &Table, runtime: &Runtime) -> Re
 pub(crate) fn estimate(spec: &Spec, prepared: &Prepared, runtime: &Runtime) -> Result<Fit> {
     let (model_data, base_summary) =
         (&prepared.model_data, base_summary(spec, &prepared.model_data)?);
-    let findings = if spec.is_penalized() {
+    let mut findings = if spec.is_penalized() {
         fit_penalized(spec, prepared, &base_summary, runtime)?
+    } else if spec.absorb.is_some() {
+        absorbed::fit_absorbed(spec, prepared, &base_summary, runtime)?
     } else {
         let gather_evidence =
             |query: &SeparationQuery, likelihood: &Likelihood| match prepared.remote_evidence {
@@ -122,9 +128,17 @@ pub(crate) fn estimate(spec: &Spec, prepared: &Prepared, runtime: &Runtime) -> R
                     Some((&prepared.encoding, &prepared.frame)),
                 ),
             };
-        fit_unpenalized(spec, model_data, &base_summary, &gather_evidence, runtime)
-            .map_err(|error| in_table_terms(error, &prepared.frame))?
+        match prepared.groups.groupings.is_empty() {
+            true => large_factor::fit_large_factor(spec, model_data, &base_summary, runtime)?
+                .map_or_else(
+                    || fit_unpenalized(spec, model_data, &base_summary, &gather_evidence, runtime),
+                    Ok,
+                ),
+            false => fit_mixed(spec, prepared, &base_summary, &gather_evidence, runtime),
+        }
+        .map_err(|error| in_table_terms(error, &prepared.frame))?
     };
+    let random = findings.random_effects.take().map(Box::new);
     let (predictors, summary) =
         summarize(spec, model_data, Some(prepared), base_summary, findings, runtime)?;
     Ok(Fit {
@@ -132,6 +146,7 @@ pub(crate) fn estimate(spec: &Spec, prepared: &Prepared, runtime: &Runtime) -> R
         encoding: prepared.encoding.clone(),
         schema: prepared.schema.clone(),
         predictors,
+        random,
         summary,
         averages: None,
         term_sizes: Vec::new(),

@@ -41,7 +41,7 @@ pub(super) fn of_columns(prepared: &Prepared) -> Vec<Notice> {
 }
 
 /// Names the aliased terms, each once however many classes there are.
-pub(super) fn aliased(terms: &[Term], is_stratified: bool) -> Option<Notice> {
+pub(super) fn aliased(terms: &[Term], spec: &Spec) -> Option<Notice> {
     let mut aliased: Vec<String> = terms
         .iter()
         .filter(|term| term.status == Status::Aliased)
@@ -54,7 +54,11 @@ pub(super) fn aliased(terms: &[Term], is_stratified: bool) -> Option<Notice> {
             .position(|name| *name == aliased[0])
             .map_or(aliased.len(), |repeat| repeat + 1),
     );
-    let constant = if is_stratified { "constant within every stratum" } else { "constant" };
+    let constant = match spec.absorb {
+        Some(_) => "fixed by the absorbed factors",
+        None if spec.strata.is_some() => "constant within every stratum",
+        None => "constant",
+    };
     (!aliased.is_empty()).then(|| {
         Code::Aliased.says(format!(
             "Aliased, and so left out: {}. Each is {constant}, or a combination of earlier terms.",

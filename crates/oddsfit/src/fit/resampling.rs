@@ -95,6 +95,15 @@ impl ResamplingUnits {
             }
             return Ok(Self { groups, parts: 1, classes: vec![None; count], sizes });
         }
+        if let Some(own) = prepared.groups.outermost() {
+            let (groups, count) = (own.codes.clone(), own.levels);
+            return Ok(Self {
+                groups,
+                parts: 1,
+                classes: vec![None; count],
+                sizes: vec![1.0; count],
+            });
+        }
         let (response, groups) = (Formula::response(&spec.formula)?, (0..rows as u32).collect());
         if has_counts(spec, &response) && spec.sampling_weights.is_none() {
             let counts = counts(spec, &response, frame)?;

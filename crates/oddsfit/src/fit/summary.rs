@@ -68,6 +68,7 @@ pub(crate) fn summarize(
         penalty,
         mut warnings,
         mut notes,
+        ..
     } = findings;
     let prevalence = PrevalenceCorrection::new(spec, model_data)?;
     prevalence.iter().for_each(|correction| {
@@ -103,11 +104,12 @@ pub(crate) fn summarize(
     };
     let (strata, positive) =
         (prepared.and_then(|own| own.strata.as_ref()), &base_summary.classes[1]);
+    let absorption = prepared.map(|own| &own.absorption).filter(|_| spec.absorb.is_some());
     let (n_separated_rows, separated_rows) = inference.separated_rows.unzip();
 
     warnings.extend(notices::not_converged(&convergence));
     warnings.extend(prepared.into_iter().flat_map(notices::of_columns));
-    warnings.extend(notices::aliased(&terms, strata.is_some()));
+    warnings.extend(notices::aliased(&terms, spec));
     warnings
         .extend(prepared.into_iter().flat_map(|own| notices::dropped_rows(&own.dropped, positive)));
     warnings.extend(n_clusters.zip(cluster_covariance).and_then(notices::few_clusters));
@@ -135,6 +137,8 @@ pub(crate) fn summarize(
         dropped: prepared.map(|own| own.dropped.clone()).unwrap_or_default(),
         reference_levels: prepared.map(reference_levels).unwrap_or_default(),
         variable_labels: prepared.map(|own| own.schema.labels()).unwrap_or_default(),
+        absorbed: absorption.map(|own| own.factors.clone()),
+        n_uninformative: absorption.map(|own| own.uninformative),
         n_strata: strata.map(|strata| strata.counts[0]),
         n_informative_strata: strata.map(|strata| strata.counts[1]),
         terms,
@@ -146,7 +150,11 @@ pub(crate) fn summarize(
         bic: unless_sampled(goodness.bic),
         penalized_log_likelihood: with_prior(Method::Firth),
         log_posterior: with_prior(Method::Cauchy),
-        pseudo_r2: goodness.pseudo_r2,
+        // These would credit the terms with what the groups explain.
+        pseudo_r2: goodness.pseudo_r2.filter(|_| inference.mixed.is_none()),
+        integration: inference.mixed.as_ref().map(|own| own.integration),
+        variance_tests: inference.mixed.as_ref().and_then(|own| own.variance_tests.clone()),
+        random: inference.mixed.map(|own| own.components),
         n_parameters: inference.parameters,
         df_residual,
         pearson_chi2,

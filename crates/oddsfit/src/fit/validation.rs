@@ -3,7 +3,7 @@
 
 use std::cmp::Ordering;
 
-use oddsfit_data::{Code, ModelFrame, Notice};
+use oddsfit_data::{Code, Notice};
 use oddsfit_kernels::{Rng, Runtime, sum};
 
 use super::resampling::{Multiplicities, ResamplingUnits};
@@ -65,8 +65,7 @@ pub(crate) struct OutOfFold(pub LabelledPredictions, usize, Vec<ValidatedPeriod>
 pub(crate) struct Validator<'a, P> {
     procedure: P,
     spec: &'a Spec,
-    frame: &'a ModelFrame<'a>,
-    n_dropped: usize,
+    prepared: &'a Prepared<'a>,
     units: ResamplingUnits,
     runtime: &'a Runtime,
 }
@@ -117,14 +116,7 @@ impl<'a, P: Procedure> Validator<'a, P> {
                 spec.folds.as_ref().filter(|_| method == Some(Validate::Cv)),
             )?,
         };
-        Ok(Self {
-            procedure,
-            spec,
-            frame: &prepared.frame,
-            n_dropped: prepared.n_dropped,
-            units,
-            runtime,
-        })
+        Ok(Self { procedure, spec, prepared, units, runtime })
     }
 
     /// The runtime within a resample. The resamples themselves share the threads.
@@ -180,7 +172,7 @@ impl<'a, P: Procedure> Validator<'a, P> {
         let (spec, runtime) = (self.spec, self.runtime.stage("validating"));
         let (parts, periods): (Vec<_>, Vec<_>) = if let Some(time) = &spec.time {
             let wanted = spec.cv_folds.unwrap_or(DEFAULT_PERIODS).saturating_add(1);
-            let periods = Periods::new(spec, self.frame, time, wanted)?;
+            let periods = Periods::new(spec, &self.prepared.frame, time, wanted)?;
             if periods.untimed > 0.0 {
                 warnings.push(Code::MissingValues.says(format!(
                 "Forward validation left out {} rows without `{time}`, which the model itself was fitted to.",
@@ -205,7 +197,7 @@ impl<'a, P: Procedure> Validator<'a, P> {
             None => format!("Cross-validation left out {unseen} rows, whose levels occur in no other fold."),
         }));
         }
-        pooled.n_dropped = self.n_dropped;
+        pooled.n_dropped = self.prepared.n_dropped;
         Ok(OutOfFold(pooled, folds, periods))
     }
 

@@ -65,6 +65,7 @@ impl<'a> CompleteCases<'a> {
         let used = distinct_names(&exprs);
         if spec.fills() {
             exprs = [formula.response.parts(), &formula.offsets, &named].concat();
+            exprs.extend(formula.random.iter().flat_map(|own| own.exprs()));
         }
         table.survey(&used, runtime)?;
         let (mut frame, missing) = ModelFrame::complete(table, &exprs)?;

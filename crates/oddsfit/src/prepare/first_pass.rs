@@ -155,6 +155,8 @@ impl FirstPass {
         missing.iter().flat_map(|column| &column.1).for_each(|&row| lacking[row] = true);
         let is_row_id = |name: &&String| {
             is_identifier(name)
+                && !formula.random.iter().any(|own| own.group.contains(name))
+                && !spec.absorbed_names().contains(name)
                 && frame
                     .groups(std::slice::from_ref(name))
                     .is_ok_and(|(_, distinct)| distinct == frame.count())

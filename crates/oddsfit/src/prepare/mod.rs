@@ -1,9 +1,11 @@
 //! From a specification and a table to the rows, weights and design of a fit.
 
+pub(crate) mod absorbed;
 pub(crate) mod classes;
 pub(crate) mod complete_cases;
 pub(crate) mod counts;
 pub(crate) mod first_pass;
+pub(crate) mod groups;
 pub(crate) mod model_data;
 pub(crate) mod periods;
 pub(crate) mod response;
@@ -18,8 +20,10 @@ use oddsfit_data::{
 use oddsfit_kernels::Runtime;
 use serde::{Deserialize, Serialize};
 
+use self::absorbed::Absorption;
 use self::complete_cases::{CompleteCases, QueryPurpose, product_of_weights};
 use self::first_pass::FirstPass;
+use self::groups::Groups;
 use self::model_data::{ModelColumns, ModelData};
 use self::response::{Observed, OutcomeCoding};
 use self::separation_evidence::{SeparationEvidence, SeparationQuery};
@@ -52,7 +56,7 @@ impl EncodingPlan {
         first_pass.check_rows()?;
         let (coding, mut encoding) =
             (OutcomeCoding::learn(spec, &formula.response, &first_pass.outcomes)?, encoding()?);
-        encoding.intercept &= !spec.chosen_family().implies_intercept();
+        encoding.intercept &= !spec.chosen_family().implies_intercept() && spec.absorb.is_none();
         Ok(Self { encoding, coding, mean_weight: first_pass.mean_weight() })
     }
 
@@ -82,7 +86,8 @@ impl EncodingPlan {
 }
 
 /// Gathers the evidence of a separation from remote rows.
-pub(crate) type RemoteEvidence<'a> = dyn Fn(SeparationQuery) -> Result<SeparationEvidence> + 'a;
+pub(crate) type RemoteEvidence<'a> =
+    dyn Fn(SeparationQuery) -> Result<SeparationEvidence> + Sync + 'a;
 
 /// Encoded rows, with the table and the encoding that they came from.
 pub(crate) struct Prepared<'a> {
@@ -93,6 +98,9 @@ pub(crate) struct Prepared<'a> {
     pub frame: ModelFrame<'a>,
     pub remote_evidence: Option<&'a RemoteEvidence<'a>>,
     pub strata: Option<Strata>,
+    /// The groupings of any random effects or absorbed factors.
+    pub groups: Groups,
+    pub absorption: Absorption,
     pub n_dropped: usize,
     pub dropped: Vec<Dropped>,
     pub filled: Vec<Filled>,
@@ -149,6 +157,14 @@ impl<'a> Prepared<'a> {
                 Ok,
             )
         })?;
+        let mut absorption = Absorption::default();
+        if spec.absorb.is_some() {
+            let observed = plan.coding.apply(spec, &cases.formula.response, &cases.frame)?;
+            let kept;
+            (absorption, kept) = Absorption::of(spec, &cases.frame, &observed.outcome)?;
+            cases.frame = cases.frame.select(kept);
+        }
+        let groups = Groups::learn(spec, &cases, runtime)?;
         let CompleteCases { formula, mut frame, .. } = cases;
         let (mut observed, mut strata) =
             (plan.coding.apply(spec, &formula.response, &frame)?, None);
@@ -163,8 +179,12 @@ impl<'a> Prepared<'a> {
             (frame, strata) = (frame.select(order), Some(arranged));
         }
         let model_data = plan.model_data(spec, &frame, observed, runtime)?;
-        let mut prepared =
-            Self { filled, ..Self::centred(spec, model_data, plan, &first_pass, frame) };
+        let mut prepared = Self {
+            filled,
+            groups,
+            absorption,
+            ..Self::centred(spec, model_data, plan, &first_pass, frame)
+        };
         if let Some(strata) = strata {
             let model_data = &mut prepared.model_data;
             let differenced = strata.differenced(&model_data.design, runtime)?;
@@ -198,6 +218,8 @@ impl<'a> Prepared<'a> {
             frame,
             remote_evidence: None,
             strata: None,
+            groups: Groups::default(),
+            absorption: Absorption::default(),
             n_dropped: first_pass.n_dropped(),
             dropped,
             filled: Vec::new(),

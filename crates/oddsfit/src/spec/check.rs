@@ -46,6 +46,7 @@ impl Spec {
             (method == Method::Cauchy, "`--method cauchy`", Feature::Cauchy),
             (method == Method::Exact, "`--method exact`", Feature::Exact),
             (self.correction == Some(Correction::Flac), "`--correction flac`", Feature::Flac),
+            (self.absorb.is_some(), "`--absorb`", Feature::Absorb),
             (self.prevalence.is_some(), "`--prevalence`", Feature::Prevalence),
             (lasso, "a lasso or a bound", Feature::Lasso),
         ];
@@ -151,6 +152,8 @@ impl Spec {
             "`--resamples` is the number of samples for `--validate bootstrap`, from 1 to 1,000,000",
         )?;
         self.rule().check(family)?;
+        self.check_mixed()?;
+        self.check_absorbed()?;
         crate::spec::check::check_level(self.conf_level)?;
         refuse(
             is_penalized && !matches!(method, Method::Auto | Method::Mle),
@@ -214,6 +217,78 @@ impl Spec {
                 && (is_penalized || !matches!(method, Method::Auto | Method::Firth)),
             "`--correction` is for Firth's fit",
         )
+    }
+
+    fn check_mixed(&self) -> Result<()> {
+        if !self.is_mixed() {
+            return refuse(
+                self.quadrature.is_some(),
+                "`--quadrature` is for random effects, such as + (1 | site) in the formula",
+            );
+        }
+        refuse(
+            !self.chosen_family().supports(Feature::RandomEffects),
+            "random effects go with `--family binary` or `--family ordinal`; for errors that allow for groups, use `--cluster`",
+        )?;
+        refuse(
+            self.quadrature.is_some_and(|points| !(1..=100).contains(&points)),
+            "`--quadrature` must be from 1 to 100",
+        )?;
+        self.refuse_with_groups(
+            "random effects do not go with ",
+            [
+                (self.sampling_weights.is_some(), "`--sampling-weights`"),
+                (self.chosen_covariance() != Covariance::Model, "`--cluster` or robust errors"),
+                (self.proportional_odds_test == Some(true), "`--proportional-odds-test`"),
+                (self.validate == Some(Validate::Bootstrap), "`--validate bootstrap`"),
+            ],
+        )
+    }
+
+    fn check_absorbed(&self) -> Result<()> {
+        let Some(names) = self.absorb.as_ref().map(|own| own.names()) else { return Ok(()) };
+        refuse(
+            names.is_empty()
+                || (1..names.len()).any(|index| names[..index].contains(&names[index])),
+            "`--absorb` needs columns, each once",
+        )?;
+        self.refuse_with_groups(
+            "`--absorb` does not go with ",
+            [
+                (self.is_mixed(), "random effects"),
+                (
+                    self.ci == Some(Ci::Profile) || self.lr_tests == Some(true),
+                    "`--ci profile` or `--lr-tests`",
+                ),
+                (
+                    matches!(self.chosen_covariance(), Covariance::Hc1 | Covariance::Hc3),
+                    "`--covariance hc1` or `--covariance hc3` without `--cluster`",
+                ),
+                (self.validate.is_some(), "`--validate`"),
+            ],
+        )
+    }
+
+    /// Refuses the first of some `options` that was given, or of those that no model with effects
+    /// for its groups takes.
+    fn refuse_with_groups(
+        &self,
+        opening: &'static str,
+        options: [(bool, &'static str); 4],
+    ) -> Result<()> {
+        let others = [
+            (self.is_penalized(), "a penalty or a bound"),
+            (
+                !matches!(self.chosen_method(), Method::Auto | Method::Mle)
+                    || self.correction.is_some(),
+                "another `--method`, or `--correction`",
+            ),
+            (self.prevalence.is_some(), "`--prevalence`"),
+            (self.solver.is_some_and(|solver| solver != Solver::Auto), "`--solver`"),
+        ];
+        options.into_iter().chain(others).find(|own| own.0).map_or(Ok(()), |(_, option)| {
+            Err(Error::Usage(Message::from(opening) + option + "; drop one or the other"))
+        })
     }
 }
 

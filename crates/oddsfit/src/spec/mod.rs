@@ -103,12 +103,16 @@ options! {
     alternative: &str => String as Column,
     /// A column, or several, whose equal values mark dependent rows. They get clustered errors, or share a fold.
     cluster: impl Into<Grouping> => Grouping as Columns,
+    /// Factors that are fitted but not shown. They may have millions of levels.
+    absorb: impl Into<Grouping> => Grouping as Columns,
     /// What is done with rows that lack a value. By default they are left out, unless that loses over half of all.
     on_missing: OnMissing => OnMissing,
     /// The fewest rows of a level. Rarer ones are pooled as `(other)`, which also scores any that are new.
     min_level_count: usize => usize,
     /// How coefficients are estimated without a penalty.
     method: Method => Method,
+    /// The points a dimension in the integral over random effects, where 1 is Laplace's approximation. The default is enough for the true likelihood, where that can be had.
+    quadrature: usize => usize,
     /// The term that exact inference is about. The default is each in turn.
     term: &str => String,
     /// How Firth's fit predicts. The default is FLIC after an automatic switch, and else no correction.
@@ -218,6 +222,7 @@ impl Spec {
         needs.add_numbers(
             [&self.weights, &self.sampling_weights, &self.offset].into_iter().flatten(),
         );
+        self.absorbed_names().iter().for_each(|name| needs.add_classes(&Expr::Name(name.clone())));
         needs.add_groups(&[self.strata_names(), self.cluster_names()].concat());
         needs.named.extend(
             self.reserved().into_iter().chain(self.alternative.clone()).chain(self.time.clone()),
@@ -228,12 +233,17 @@ impl Spec {
     /// The columns that options name, which `.` leaves out and in which a row needs a value.
     pub(crate) fn reserved(&self) -> Vec<String> {
         let single = [&self.weights, &self.sampling_weights, &self.offset].into_iter().flatten();
-        let groupings = self.strata_names().iter().chain(self.cluster_names());
+        let groupings =
+            self.strata_names().iter().chain(self.cluster_names()).chain(self.absorbed_names());
         single.chain(groupings).chain(&self.folds).chain(&self.withheld).cloned().collect()
     }
 
     pub(crate) fn strata_names(&self) -> &[String] {
         self.strata.as_ref().map_or(&[], Grouping::names)
+    }
+
+    pub(crate) fn absorbed_names(&self) -> &[String] {
+        self.absorb.as_ref().map_or(&[], Grouping::names)
     }
 
     pub(crate) fn cluster_names(&self) -> &[String] {
@@ -316,6 +326,11 @@ impl Spec {
             || self.upper.is_some()
     }
 
+    /// Whether the formula has random effects.
+    pub(crate) fn is_mixed(&self) -> bool {
+        Formula::has_random(&self.formula)
+    }
+
     /// Whether missing values of the terms' columns are filled.
     pub(crate) fn fills(&self) -> bool {
         self.on_missing == Some(OnMissing::Fill)
@@ -362,7 +377,7 @@ impl Spec {
             "an offset has no meaning in a multinomial model, where each class has its own score; leave it out",
         )?;
         // Factors are coded as if an implied intercept were there.
-        formula.intercept |= self.chosen_family().implies_intercept();
+        formula.intercept |= self.chosen_family().implies_intercept() || self.absorb.is_some();
         Ok(formula)
     }
 }

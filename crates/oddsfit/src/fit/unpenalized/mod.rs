@@ -1,12 +1,12 @@
 //! Fits without a penalty: maximum likelihood, Firth's, Cauchy and exact, with their inference.
 
-mod covariance;
+pub(super) mod covariance;
 pub(crate) mod estimates;
 mod exact;
 mod intervals;
 mod notices;
 mod separation_message;
-mod term_tests;
+pub(super) mod term_tests;
 
 use oddsfit_core::{Binary, Likelihood, Outcome};
 use oddsfit_kernels::Runtime;
@@ -115,19 +115,9 @@ pub(crate) fn tabulate(
         false => order.into_iter().map(|index| terms[index].clone()).collect(),
     };
 
-    let query = separation_query(model_data, &solved, base_summary.equation_order(), label);
-    let evidence = query.as_ref().map(|query| gather_evidence(query, likelihood)).transpose()?;
+    let (diagnosis, evidence) =
+        diagnose(model_data, base_summary, &solved, label, gather_evidence)?.unzip();
     let is_complete = solved.separation.as_ref().map(|found| found.complete);
-    let diagnosis =
-        query.zip(evidence.as_ref()).zip(is_complete).map(|((query, evidence), is_complete)| {
-            describe(
-                &model_data.columns,
-                &query,
-                evidence,
-                &outcome_phrases(model_data, base_summary.family, class),
-                is_complete,
-            )
-        });
     let mut warnings = Vec::from_iter(unreplicated(&on_one_cluster));
     warnings.extend(method_warnings(spec, &solved, class, diagnosis, &misleading));
 
@@ -168,6 +158,7 @@ pub(crate) fn tabulate(
             log_prior: Some(estimate.loss() - estimate.value()),
             lr_tests,
             proportional_odds_test,
+            mixed: None,
         };
     Ok(Findings {
         terms,
@@ -181,10 +172,30 @@ pub(crate) fn tabulate(
         convergence: estimate.convergence.clone(),
         inference,
         penalty: None,
+        random_effects: None,
         warnings,
         notes: prediction_note(spec, &solved).map(String::from).into_iter().collect(),
         predictors: vec![solved.predictor],
     })
+}
+
+/// If the `solved` likelihood is separated, the words for that and its evidence.
+pub(super) fn diagnose(
+    model_data: &ModelData,
+    base_summary: &Summary,
+    solved: &UnpenalizedFit,
+    label: Option<usize>,
+    gather_evidence: &GatherEvidence,
+) -> Result<Option<(String, SeparationEvidence)>> {
+    let query = separation_query(model_data, solved, base_summary.equation_order(), label);
+    let (Some(query), Some(separation)) = (query, &solved.separation) else { return Ok(None) };
+    let evidence = gather_evidence(&query, solved.estimate.likelihood())?;
+    let class = label.map(|label| base_summary.classes[label].as_str());
+    let phrases = outcome_phrases(model_data, base_summary.family, class);
+    Ok(Some((
+        describe(&model_data.columns, &query, &evidence, &phrases, separation.complete),
+        evidence,
+    )))
 }
 
 /// How a diagnosis speaks of each outcome, of the whole model or of one `class`'s.

@@ -4,13 +4,39 @@ use oddsfit_core::Estimate;
 
 use super::estimates::UnpenalizedFit;
 use crate::error::{Error, Result};
-use crate::prepare::model_data::ModelData;
+use crate::prepare::model_data::{ModelColumns, ModelData, TermOutline};
 use crate::results::inference::Test;
 use crate::spec::Spec;
 use crate::spec::values::Method;
 
 /// Type II likelihood-ratio tests: each term against the model without it, with the terms that
 /// contain it left out of both.
+///
+/// `without` gives twice the objective without some terms, and the number of parameters that are left.
+pub(crate) fn type_two_tests(
+    columns: &ModelColumns,
+    without: impl Fn(&[usize]) -> Result<(f64, usize)>,
+) -> Result<Vec<Test>> {
+    let test = |(term, outline): (usize, &TermOutline)| {
+        let (larger, smaller) =
+            (without(&outline.within)?, without(&[&outline.within[..], &[term]].concat())?);
+        Ok(Test::new(
+            outline.name.clone(),
+            ((smaller.0 - larger.0).max(0.0), larger.1.saturating_sub(smaller.1)),
+        ))
+    };
+    columns.terms.iter().enumerate().map(test).collect()
+}
+
+/// The design's columns but for those of some `terms`.
+pub(crate) fn columns_without(columns: &ModelColumns, terms: &[usize]) -> Vec<usize> {
+    let kept = columns
+        .coefficients
+        .iter()
+        .filter(|own| own.term.is_none_or(|term| !terms.contains(&term)));
+    kept.map(|own| own.column).collect()
+}
+
 pub(crate) fn likelihood_ratio_tests(
     spec: &Spec,
     model_data: &ModelData,
@@ -20,7 +46,6 @@ pub(crate) fn likelihood_ratio_tests(
     let is_in = |index: usize, terms: &[usize]| {
         columns.coefficients[index].term.is_some_and(|term| terms.contains(&term))
     };
-    // Twice the objective without `terms`, and the number of parameters that are left.
     let without = |terms: &[usize]| -> Result<(f64, usize)> {
         if terms.is_empty() {
             return Ok((2.0 * solved.estimate.value(), likelihood.free_parameters()));
@@ -39,24 +64,13 @@ pub(crate) fn likelihood_ratio_tests(
                 left,
             ));
         }
-        let kept: Vec<usize> = (0..columns.coefficients.len())
-            .filter(|&index| !is_in(index, terms))
-            .map(|index| columns.coefficients[index].column)
-            .collect();
+        let kept = columns_without(columns, terms);
         let mut smaller = likelihood.with_data(likelihood.data, likelihood.family, &kept);
         smaller.runtime = likelihood.runtime.stage("testing");
         let smaller = Estimate::maximum_likelihood(&smaller, &spec.settings())?.0.converged()?;
         Ok((2.0 * smaller.value(), smaller.likelihood().free_parameters()))
     };
-    let test = |(term, outline): (usize, &crate::prepare::model_data::TermOutline)| {
-        let (larger, smaller) =
-            (without(&outline.within)?, without(&[&outline.within[..], &[term]].concat())?);
-        Ok(Test::new(
-            outline.name.clone(),
-            ((smaller.0 - larger.0).max(0.0), larger.1.saturating_sub(smaller.1)),
-        ))
-    };
-    columns.terms.iter().enumerate().map(test).collect()
+    type_two_tests(columns, without)
 }
 
 /// Brant's test of all terms together, and then of each.
