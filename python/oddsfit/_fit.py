@@ -225,6 +225,10 @@ class Fit(Documented):
         """Estimate a ratio of coefficients, with Fieller's interval."""
         return Result(*self._native.ratio(numerator, denominator))
 
+    def group_effects(self) -> Result:
+        """Return each group's own effects, with their intervals, in a model with random effects."""
+        return Result(*self._native.group_effects())
+
     def compare(self, other: "Fit") -> Result:
         """Test this model against a nested one by their likelihood ratio."""
         return Result(*self._native.compare(other._native))
@@ -251,9 +255,11 @@ def fit(
     strata: str | Sequence[str] | None = None,
     alternative: str | None = None,
     cluster: str | Sequence[str] | None = None,
+    absorb: str | Sequence[str] | None = None,
     on_missing: kw.OnMissing | None = None,
     min_level_count: int | None = None,
     method: kw.Method | None = None,
+    quadrature: int | None = None,
     term: str | None = None,
     correction: kw.Correction | None = None,
     ci: kw.Ci | None = None,
@@ -353,6 +359,8 @@ def fit(
     cluster : str | Sequence[str]
         A column, or several, whose equal values mark dependent rows. They get clustered errors, or
         share a fold.
+    absorb : str | Sequence[str]
+        Factors that are fitted but not shown. They may have millions of levels.
     on_missing : {"drop", "fill"}
         What is done with rows that lack a value. By default they are left out, unless that loses
         over half of all.
@@ -369,6 +377,9 @@ def fit(
         - "firth": Firth's penalized likelihood.
         - "cauchy": The posterior mode under Cauchy priors.
         - "exact": Exact conditional inference.
+    quadrature : int
+        The points a dimension in the integral over random effects, where 1 is Laplace's
+        approximation. The default is enough for the true likelihood, where that can be had.
     term : str
         The term that exact inference is about. The default is each in turn.
     correction : {"none", "flic", "flac"}

@@ -267,6 +267,14 @@ pub(crate) enum Command {
         #[command(flatten)]
         format: Format,
     },
+    /// Print each group's own effects in a model with random effects
+    #[command(after_help = "Example:\n  oddsfit group-effects model.json")]
+    GroupEffects {
+        /// A saved model
+        model: PathBuf,
+        #[command(flatten)]
+        format: Format,
+    },
     /// Test two nested models by their likelihood ratio
     #[command(after_help = "Example:\n  oddsfit compare small.json large.json")]
     Compare {

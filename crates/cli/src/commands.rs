@@ -284,6 +284,9 @@ pub(crate) fn run(command: Command) -> Result<()> {
             );
             emit(bar, None, |out| out.write_all(&script))
         }
+        Command::GroupEffects { model, format } => {
+            show(bar, format, &load(&model)?.fit()?.group_effects()?)
+        }
         Command::Compare { model, other, format } => {
             show(bar, format, &load(&model)?.fit()?.compare(load(&other)?.fit()?)?)
         }

@@ -59,6 +59,10 @@ pub(crate) struct FitOptions {
     #[arg(long, help_heading = "Columns", value_name = "COLUMNS")]
     #[serde(serialize_with = "as_one_list")]
     cluster: Option<Vec<List>>,
+    /// Factors of any size that are fitted but not shown, separated by commas
+    #[arg(long, help_heading = "Columns", value_name = "COLUMNS")]
+    #[serde(serialize_with = "as_one_list")]
+    absorb: Option<Vec<List>>,
     /// Each row's fold for cross-validation
     #[arg(long, help_heading = "Columns", value_name = "COLUMN")]
     folds: Option<String>,
@@ -81,6 +85,9 @@ pub(crate) struct FitOptions {
     /// How intervals are found [default: wald; profile for Firth's fit]
     #[arg(long, help_heading = "Inference", value_parser = ["wald", "profile"])]
     ci: Option<String>,
+    /// The points a dimension in the integral over random effects; 1 is Laplace's approximation [default: enough]
+    #[arg(long, help_heading = "Inference", value_name = "POINTS")]
+    quadrature: Option<usize>,
     /// The confidence level of every interval [default: 0.95]
     #[arg(long, help_heading = "Inference", value_name = "LEVEL", value_parser = finite)]
     conf_level: Option<f64>,

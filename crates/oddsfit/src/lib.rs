@@ -131,6 +131,9 @@ pub use results::evaluation::{
     BinaryMeasures, ClassMeasures, Evaluation, HosmerLemeshow, Rows, SeveralMeasures, WithinSets,
 };
 pub use results::inference::{Inferred, Interval, Test};
+pub use results::random::{
+    AbsorbedFactor, GroupEffect, GroupEffects, Integration, VarianceComponent,
+};
 pub use results::stability::{Backtest, NewLevels, Shift, Stability};
 pub use results::summary::{
     CrossValidation, Dropped, ExactTest, PseudoR2, Separation, Summary, Term,

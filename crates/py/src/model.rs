@@ -327,6 +327,10 @@ impl Model {
         Ok(both_ways(&self.fit()?.ratio(numerator, denominator).map_err(raised)?))
     }
 
+    fn group_effects(&self) -> PyResult<(String, String)> {
+        Ok(both_ways(&self.fit()?.group_effects().map_err(raised)?))
+    }
+
     fn compare(&self, other: &Self) -> PyResult<(String, String)> {
         Ok(both_ways(&self.fit()?.compare(other.fit()?).map_err(raised)?))
     }

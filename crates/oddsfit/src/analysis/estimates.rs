@@ -34,6 +34,13 @@ pub(crate) fn estimates(fit: &Fit) -> Result<Estimates> {
         first.equations,
         (0..first.estimates.len()).collect(),
     );
+    let what = || format!("the covariances of {} coefficients", terms.len());
+    oddsfit_kernels::check_room(
+        3.0 * (terms.len() as f64).powi(2),
+        what,
+        "use contrasts for those that are wanted",
+    )
+    .map_err(oddsfit_core::Error::from)?;
     let mut covariance = vec![vec![f64::NAN; terms.len()]; terms.len()];
     for (block, predictor) in fit.predictors.iter().enumerate() {
         let Some(own) = uncentred_covariance(predictor, fit.encoding.intercept) else { continue };
@@ -58,7 +65,7 @@ pub(crate) fn estimates(fit: &Fit) -> Result<Estimates> {
 ///
 /// Applying T to a vector takes linear time, so the whole takes quadratic time.
 fn uncentred_covariance(predictor: &LinearPredictor, intercept: bool) -> Option<Vec<Vec<f64>>> {
-    let (triangle, first_cut) = (predictor.covariance.as_ref()?, predictor.first_cut());
+    let (covariance, first_cut) = (predictor.covariance.as_ref()?, predictor.first_cut());
     let coefficients =
         Vec::from_iter((0..first_cut).map(|index| predictor.function(index, intercept)));
     // Centring moves every cut point by the same amount, which is summed once for all of them.
@@ -69,8 +76,8 @@ fn uncentred_covariance(predictor: &LinearPredictor, intercept: bool) -> Option<
         let cuts = values[first_cut..].iter().map(|cut| cut + shift);
         Vec::from_iter(coefficients.iter().map(|function| value_of(function, &values)).chain(cuts))
     };
-    let all = || 0..triangle.len();
-    let row = |i: usize| all().map(|j| triangle[i.max(j)][i.min(j)]).collect();
+    let all = || 0..predictor.estimates.len();
+    let row = |i: usize| all().map(|j| covariance.get(i, j)).collect();
     let half = Vec::from_iter(all().map(row).map(uncentred));
     Some(all().map(|j| uncentred(half.iter().map(|row| row[j]).collect())).collect())
 }

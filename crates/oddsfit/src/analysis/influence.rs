@@ -97,6 +97,12 @@ impl Diagnostics {
 
 /// The diagnostics of each row of `table`, which must be the one that was fitted.
 pub(crate) fn row_diagnostics(fit: &Fit, table: &Table, runtime: &Runtime) -> Result<Diagnostics> {
+    if fit.random.is_some() {
+        return Err(Error::Data(
+            "a model with random effects or absorbed factors has no residuals and leverages by row"
+                .into(),
+        ));
+    }
     fit.require_errors("residuals and leverages", fit.summary.family.has_one_probability())?;
     let table = &*table.conformed(&fit.schema, runtime)?;
     // A model keeps no rows and may keep only robust errors, so the information comes from a refit.

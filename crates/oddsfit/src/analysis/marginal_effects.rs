@@ -7,6 +7,7 @@ use oddsfit_data::{
 use oddsfit_kernels::{Block, Runtime, add_scaled, dot, sum};
 use serde::Serialize;
 
+use super::absorbed_variance::AbsorbedVariance;
 use super::population::population;
 use crate::error::{Error, Result};
 use crate::predict::derivatives::Tangent;
@@ -52,12 +53,27 @@ pub struct Effects {
 /// gradient.
 type Totals = Vec<(usize, f64, Vec<f64>)>;
 
+/// The step of a central difference, as a share of a column's spread. It keeps about nine digits.
+const DIFFERENCE_STEP: f64 = 1e-5;
+
+/// The change from `before` to `after`, over the `step` between them.
+fn quotients(before: Totals, after: Totals, step: f64) -> Totals {
+    let quotient = |(from, to): (f64, f64)| (to - from) / step;
+    let pairs = before.into_iter().zip(after);
+    pairs
+        .map(|(from, to)| {
+            (from.0, quotient((from.1, to.1)), from.2.into_iter().zip(to.2).map(quotient).collect())
+        })
+        .collect()
+}
+
 struct Averager<'a> {
     fit: &'a Fit,
     frame: ModelFrame<'a>,
     /// The rows' weights, which sum to 1.
     weights: Vec<f64>,
     wald: Wald,
+    absorbed: Option<&'a AbsorbedVariance<'a>>,
     runtime: &'a Runtime,
 }
 
@@ -98,10 +114,15 @@ impl Averager<'_> {
             })?;
             for block in blocks {
                 let Some(block) = block else { return Ok(None) };
-                totals.resize(block.len(), (0.0, vec![0.0; block[0].1.len()]));
+                // The derivatives in the rows' linear predictors follow one another, and do not add.
+                let shared = self
+                    .absorbed
+                    .map_or(block[0].1.len(), |_| row_predictor.predictor.estimates.len());
+                totals.resize(block.len(), (0.0, vec![0.0; shared]));
                 for (total, more) in totals.iter_mut().zip(block) {
                     total.0 += more.0;
-                    add_scaled(&mut total.1, 1.0, &more.1);
+                    add_scaled(&mut total.1[..shared], 1.0, &more.1[..shared]);
+                    total.1.extend(&more.1[shared..]);
                 }
             }
             Ok(Some(totals))
@@ -122,7 +143,11 @@ impl Averager<'_> {
     }
 
     fn infer(&self, predictor: usize, estimate: f64, gradient: &[f64]) -> Inferred {
-        self.wald.infer(estimate, self.fit.predictors[predictor].variance_along(gradient).sqrt())
+        let variance = match self.absorbed {
+            Some(absorbed) => absorbed.along(&self.frame, gradient).unwrap_or(f64::NAN),
+            None => self.fit.variance_along(predictor, gradient),
+        };
+        self.wald.infer(estimate, variance.sqrt())
     }
 
     /// The difference of two totals, or their ratio with inference on the log scale.
@@ -214,6 +239,18 @@ impl Averager<'_> {
         Ok(effects)
     }
 
+    /// The mean derivatives in the column `name`, whose values have about this `size`.
+    fn mean_derivative(&self, name: &str, size: f64) -> Result<Option<Totals>> {
+        let tangent = Tangent::new(self.fit, &self.frame, name, self.runtime)?;
+        let derivatives = |row_predictor: &RowPredictor, block: &Block, null: &[f64]| {
+            let moved = tangent.product(row_predictor, block.rows(), null);
+            moved.iter().map(|moved| moved * size).collect()
+        };
+        self.totals(&self.frame, derivatives, |row_predictor, block, weights| {
+            row_predictor.weighted_derivatives(block, &tangent, weights)
+        })
+    }
+
     /// The effects of a numeric column. It has a derivative only if it is `smooth`: no factor is
     /// cut from it.
     fn of_number(
@@ -245,18 +282,22 @@ impl Averager<'_> {
             .zip(&self.weights)
             .map(|(value, weight)| weight * (value - mean).abs())
             .sum();
-        let tangent = Tangent::new(self.fit, &self.frame, name, self.runtime)?;
-        let derivatives = |row_predictor: &RowPredictor, block: &Block, null: &[f64]| {
-            let size = if spread > 0.0 { spread } else { 1.0 };
-            tangent
-                .product(row_predictor, block.rows(), null)
-                .iter()
-                .map(|moved| moved * size)
-                .collect()
+        let size = if spread > 0.0 { spread } else { 1.0 };
+        let slope = match self.fit.random {
+            None => self.mean_derivative(name, size)?,
+            // A random slope moves the spread of the groups too, which a difference takes in.
+            Some(_) => {
+                match [-0.5, 0.5].map(|side| with(&|value| value + side * DIFFERENCE_STEP * size)) {
+                    [Err(Error::Interrupted), _] | [_, Err(Error::Interrupted)] => {
+                        return Err(Error::Interrupted);
+                    }
+                    [Ok(Some(before)), Ok(Some(after))] => {
+                        Some(quotients(before, after, DIFFERENCE_STEP * size))
+                    }
+                    _ => None,
+                }
+            }
         };
-        let slope = self.totals(&self.frame, derivatives, |row_predictor, block, weights| {
-            row_predictor.weighted_derivatives(block, &tangent, weights)
-        })?;
         let change = match (with(&|value| value), with(&|value| value + 1.0)) {
             (Err(Error::Interrupted), _) | (_, Err(Error::Interrupted)) => {
                 return Err(Error::Interrupted);
@@ -288,21 +329,28 @@ pub(crate) fn not_estimable(things: &str, names: &[String]) -> Notices {
 /// Each column's average effect over the rows of `table`, through any interactions and transforms.
 pub(crate) fn marginal_effects(fit: &Fit, table: &Table, runtime: &Runtime) -> Result<Effects> {
     fit.require_errors("marginal effects", !fit.summary.family.is_stratified())?;
-    let table = &*table.conformed(&fit.schema, runtime)?;
+    let (table, fit) = (&*table.conformed(&fit.schema, runtime)?, &*fit.averaged_over_groups());
+    let absorbed =
+        fit.spec.absorb.as_ref().map(|_| AbsorbedVariance::new(fit, table, runtime)).transpose()?;
     // A part of a date, such as its month, has effects of its own.
     match fit.encoding.with_plain_dates(table)? {
         Some((encoding, plain)) => {
             let fit = Fit { encoding, prediction_form: Default::default(), ..fit.clone() };
-            effects_of_columns(&fit, &plain, runtime)
+            effects_of_columns(&fit, &plain, absorbed.as_ref(), runtime)
         }
-        None => effects_of_columns(fit, table, runtime),
+        None => effects_of_columns(fit, table, absorbed.as_ref(), runtime),
     }
 }
 
-fn effects_of_columns(fit: &Fit, table: &Table, runtime: &Runtime) -> Result<Effects> {
+fn effects_of_columns<'a>(
+    fit: &'a Fit,
+    table: &'a Table<'a>,
+    absorbed: Option<&'a AbsorbedVariance<'a>>,
+    runtime: &'a Runtime,
+) -> Result<Effects> {
     let (frame, weights) = population(fit, table, runtime)?;
     let (averager, mut effects) =
-        (Averager { fit, frame, weights, wald: fit.summary.wald(), runtime }, Vec::new());
+        (Averager { fit, frame, weights, wald: fit.summary.wald(), absorbed, runtime }, Vec::new());
     let (used, mut withheld) = (fit.prediction_form().encoding.needs().named, Vec::new());
     for name in fit.encoding.needs().named {
         let column = Expr::Name(name.clone());

@@ -26,7 +26,10 @@ pub(crate) fn population<'a>(
     // New rows need no outcome. Where there is one, the rows that count are those that the fit used.
     let response = Formula::expand(&spec.formula, table, &[]).ok().map(|formula| formula.response);
     exprs.extend(response.iter().flat_map(|response| response.parts()).cloned());
-    let frame = ModelFrame::having(table, &exprs)?;
+    let mut frame = ModelFrame::having(table, &exprs)?;
+    if let Some(absorbed) = fit.random.as_ref().filter(|own| own.is_absorbed) {
+        (frame, _) = absorbed.known_rows(frame)?;
+    }
     let trials = response
         .map(|response| crate::prepare::counts::trials(spec, &response, &frame))
         .transpose()?

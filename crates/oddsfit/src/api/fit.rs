@@ -8,6 +8,7 @@ use oddsfit_kernels::Runtime;
 use crate::analysis::choice_shares::{Shares, choice_shares};
 use crate::analysis::contrasts::{Contrasts, Ratio, coefficient_ratio, contrasts};
 use crate::analysis::estimates::{Estimates, estimates};
+use crate::analysis::group_effects::group_effects;
 use crate::analysis::influence::{Diagnostics, row_diagnostics};
 use crate::analysis::marginal_effects::{Effects, marginal_effects};
 use crate::analysis::nested_models::compare_nested;
@@ -22,6 +23,7 @@ use crate::predict::fit::Fit;
 use crate::predict::model_file::file_text;
 use crate::report::html::{Report, fit_report};
 use crate::results::inference::Test;
+use crate::results::random::GroupEffects;
 use crate::spec::threshold_rule::Rule;
 
 impl Fit {
@@ -71,6 +73,23 @@ impl Fit {
     /// The likelihood-ratio test of this model against one that it contains, or that contains it.
     pub fn compare(&self, other: &Self) -> Result<Test> {
         compare_nested(self, other)
+    }
+
+    /// Each group's own effects, with their intervals, in a model with random effects.
+    ///
+    /// ```
+    /// # use oddsfit::{Spec, Table};
+    /// let table = Table::new()
+    ///     .labels("site", ["a", "b", "c", "d", "e"])
+    ///     .numbers("ill", vec![2.0, 9.0, 15.0, 5.0, 11.0])
+    ///     .numbers("well", vec![18.0, 11.0, 5.0, 15.0, 9.0]);
+    /// let fit = Spec::new("cbind(ill, well) ~ (1 | site)").fit(&table)?;
+    /// let effects = fit.group_effects()?.effects;
+    /// assert!(effects[0].estimate < 0.0 && effects[2].estimate > 0.0);
+    /// # Ok::<(), oddsfit::Error>(())
+    /// ```
+    pub fn group_effects(&self) -> Result<GroupEffects> {
+        group_effects(self)
     }
 
     /// The same model with a new threshold. A recall or a precision is reached on the rows of `table`.

@@ -43,6 +43,12 @@ pub fn refuse_file_options(given: &Value) -> Result<(), OptionError> {
 fn coerced(name: &str, value: &Value) -> Result<Value, OptionError> {
     let refers = Spec::REFERENCES.iter().find(|(own, _)| *own == name).map(|&(_, refers)| refers);
     Ok(match (refers, name, value) {
+        (Some(Refers::Labels), _, Value::String(text))
+        | (_, "keep" | "force" | "absorb", Value::String(text)) => split_list(text)
+            .map_err(|problem| {
+                OptionError::Invalid(option(name) + " is not a valid list: " + problem)
+            })?
+            .into(),
         (Some(Refers::Column | Refers::Columns), _, Value::String(_)) => value.clone(),
         (Some(Refers::Columns), _, Value::Array(items)) if are_names(items) => value.clone(),
         (Some(Refers::Column | Refers::Columns), ..) => {
@@ -51,12 +57,6 @@ fn coerced(name: &str, value: &Value) -> Result<Value, OptionError> {
             ));
         }
         (Some(Refers::Label), ..) | (_, "sheet", _) => label(value),
-        (Some(Refers::Labels), _, Value::String(text))
-        | (_, "keep" | "force", Value::String(text)) => split_list(text)
-            .map_err(|problem| {
-                OptionError::Invalid(option(name) + " is not a valid list: " + problem)
-            })?
-            .into(),
         (Some(Refers::Labels), ..) | (_, "keep", _) => labels(value).into(),
         (_, "special" | "order", Value::Object(by_column)) => {
             let lists = by_column.iter().map(|(column, own)| (column.clone(), labels(own).into()));

@@ -42,7 +42,7 @@ impl<'a> Development<'a> {
         let (Response::Single(outcome), Some(terms), true) =
             (&formula.response, formula.main_effects(), formula.intercept)
         else {
-            return Err(Error::Usage("a scorecard has one outcome, an intercept, and no interactions or offsets; write it as \"bad ~ a + b\"".into()));
+            return Err(Error::Usage("a scorecard has one outcome, an intercept, and no interactions, offsets or random effects; write it as \"bad ~ a + b\"".into()));
         };
         let labelled =
             Vec::from_iter(spec.as_spec().weight_column().into_iter().chain([outcome.clone()]));

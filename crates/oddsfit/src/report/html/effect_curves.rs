@@ -95,6 +95,7 @@ fn effect(
 
 /// A curve for each number that enters through a transformation.
 pub(crate) fn section(fit: &Fit, table: &Table, runtime: &Runtime) -> Result<Option<Section>> {
+    let fit = &*fit.averaged_over_groups();
     let names = fit.needs().named;
     let bends = |name: &&String| {
         let transformed =

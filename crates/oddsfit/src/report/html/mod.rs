@@ -8,6 +8,7 @@ mod influence;
 mod penalty;
 pub(crate) mod performance;
 mod prose;
+mod random_effects;
 
 use std::fmt;
 use std::path::Path;
@@ -154,7 +155,7 @@ pub(crate) fn fit_report(
         Section::new("Summary", &prose::summary(fit, shown), Vec::new(), &[]),
         estimates::section(fit),
     ];
-    sections.extend(importance::section(fit));
+    sections.extend(random_effects::section(fit).into_iter().chain(importance::section(fit)));
     sections.extend(
         table.map(|table| effect_curves::section(fit, table, runtime)).transpose()?.flatten(),
     );

@@ -5,6 +5,7 @@ use std::fmt;
 use oddsfit_core::Status;
 
 use super::common::{interval, table, tests};
+use super::random::{integration_name, variance_tables};
 use crate::family::OutcomeKind;
 use crate::output::numbers::{count, number, p_value, ratio};
 use crate::output::table::{Page, PagePart};
@@ -28,7 +29,9 @@ pub(crate) fn method_name(summary: &Summary) -> String {
         (Method::Firth, _) => "Firth's penalized likelihood".into(),
         (Method::Cauchy, _) => "posterior mode under Cauchy priors".into(),
         (Method::Exact, _) => "exact conditional inference".into(),
-        _ => "maximum likelihood".to_owned(),
+        _ => summary.integration.map_or("maximum likelihood".into(), |own| {
+            format!("maximum likelihood with random effects, by {}", integration_name(own))
+        }),
     }
 }
 
@@ -109,6 +112,7 @@ pub(crate) fn remarks(term: &Term) -> String {
             .as_ref()
             .filter(|exact| exact.median_unbiased)
             .map(|_| "median-unbiased".to_owned()),
+        term.bias_corrected.map(|own| format!("bias-corrected {}", number(own, 4))),
     ];
     remarks.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
@@ -244,7 +248,7 @@ pub(crate) fn summary_page(summary: &Summary) -> Page {
         crate::report::tables::common::warnings(&summary.warnings),
         term_table(summary, &terms),
     ];
-    parts.extend(test_tables(summary));
+    parts.extend(variance_tables(summary).into_iter().chain(test_tables(summary)));
     parts.extend(summary.validation.as_ref().map(super::evaluation::validation_table));
     parts.push(PagePart::Text(footer));
     Page(parts)

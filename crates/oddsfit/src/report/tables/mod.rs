@@ -4,4 +4,5 @@ mod analyses;
 pub(crate) mod common;
 pub(crate) mod evaluation;
 pub(crate) mod fit;
+pub(crate) mod random;
 pub(crate) mod stability;
