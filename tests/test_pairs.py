@@ -31,6 +31,9 @@ VALUES = {
     "strata": [["set", "ward"]],
     "alternative": ["place"],
     "cluster": ["ward"],
+    "absorb": ["ward"],
+    # `random` is no option, but a term for the formula.
+    "quadrature": [(None, {"random": "(1 | ward)"}), (1, {"random": "(1 | ward) + (1 | place)"})],
     "on_missing": ["drop", "fill"],
     "min_level_count": [55],
     "method": ["mle", ("firth", FIRTH), "cauchy"],
@@ -109,6 +112,8 @@ def choices():
 
 
 def fitted(formula, frame, options):
+    options = dict(options)
+    formula += f" + {options.pop('random')}" if "random" in options else ""
     with warnings.catch_warnings(action="ignore"):
         return oddsfit.fit(formula, frame, **options)
 
@@ -148,7 +153,7 @@ def faults(outcome, options):
     if fit is None:
         return
     yield from differences(fit, pickle.loads(pickle.dumps(fit)), "$")
-    ignored = "convergence"
+    ignored = "convergence|integration"
     # Rows fall into drawn folds by their order, and a threshold may come from those folds.
     method = options.get("validate")
     is_drawn = method == "bootstrap" or (method == "cv" and "folds" not in options)
@@ -234,4 +239,6 @@ def test_every_option_is_tried():
         if is_allowed(outcome, options := base | choice | {"family": family})
         for name in options
     }
-    assert tried == set(_native.FIT_OPTIONS), "give these options values that some family takes"
+    assert tried - {"random"} == set(_native.FIT_OPTIONS), (
+        "give these options values that some family takes"
+    )
