@@ -266,3 +266,13 @@ def test_the_report_plots_every_variable_and_escapes_labels():
         (svg,) = [own for own in drawn if f"<title>{name}</title>" in own]
         for _, y in frame.groupby(name).y:
             assert f">{len(y)}<" in svg and f">{y.mean():.1%}<" in svg
+
+
+def test_a_small_group_without_events_gets_finite_points():
+    bad = np.arange(700) % 10 < 3
+    frame = pd.DataFrame(
+        {"bad": bad, "kind": np.where(~bad & (np.arange(700) < 50), "rare", "usual")}
+    )
+    card = oddsfit.scorecard("bad ~ kind", frame, force="kind")
+    expected = card.predict(frame)[frame.kind == "rare"].sum()
+    assert expected == pytest.approx(0.5, abs=0.05)

@@ -64,6 +64,16 @@ pub(super) fn correlations(
     }))
 }
 
+/// The lasso penalty that leaves half a row of the absent outcome expected in each bin that has only
+/// one, as its weight of evidence assumes. A variable whose bins are all so has none, since it is a
+/// copy of the outcome.
+fn half_row_penalty(each: &Binned) -> f64 {
+    let filled = each.variable.bins.iter().filter(|bin| bin.n > 0.0);
+    let (pure, mixed): (Vec<_>, Vec<_>) =
+        filled.partition(|bin| bin.events == 0.0 || bin.events >= bin.n);
+    if mixed.is_empty() { 0.0 } else { pure.iter().map(|bin| 0.5 * bin.woe.abs()).sum() }
+}
+
 /// Sets the coefficients of the variables, the strongest of which is first, and returns the intercept.
 ///
 /// The log odds are the intercept less Σ coefficient × weight of evidence, with no coefficient
@@ -79,28 +89,35 @@ pub(super) fn fit_coefficients(
     let Some(strongest) = binned.first().map(|each| each.variable.name.clone()) else {
         return Ok((events / (total - events)).ln());
     };
-    let columns = runtime
-        .unreported()
-        .map(binned.iter(), |each| each.variable.evidence(&each.rows).into())?;
-    let matrix = Matrix::dense(outcomes.weights.len(), Dense::Double(Layout::Columns(columns)))?;
     // The other outcome is modelled, since a higher weight of evidence makes that likelier.
     let flags = Vec::from_iter(outcomes.events.iter().map(|&event| u8::from(event == 0.0)));
-    let factors = Vec::from_iter(binned.iter().map(|each| each.search_df / outcomes.efficiency));
-    let (lower, is_penalized) =
-        (vec![0.0; binned.len()], factors.iter().any(|&factor| factor > 0.0));
-    let options = Options::default()
-        .weights(&outcomes.weights)
-        .lower(&lower)
-        .tol(TOLERANCE)
-        .runtime(runtime.clone());
-    let options =
-        if is_penalized { options.l1_ratio(1.0).penalty_factors(&factors) } else { options };
-    let model = Problem::new(matrix, Targets::binary(&flags), options)?
-        .fit(if is_penalized { total.recip() } else { 0.0 }, None)
-        .map_err(|error| match error {
-            Error::Separated => Error::Data(message!("the bins predict some outcomes perfectly, so their points would be infinite; is `{strongest}` a copy of the outcome? Leave it out, or raise `--min-bin-size`")),
-            other => other,
-        })?;
+    let fit = |factor: &dyn Fn(&Binned) -> f64| {
+        let columns = runtime
+            .unreported()
+            .map(binned.iter(), |each| each.variable.evidence(&each.rows).into())?;
+        let matrix =
+            Matrix::dense(outcomes.weights.len(), Dense::Double(Layout::Columns(columns)))?;
+        let factors = Vec::from_iter(binned.iter().map(|each| factor(each) / outcomes.efficiency));
+        let (lower, is_penalized) =
+            (vec![0.0; binned.len()], factors.iter().any(|&factor| factor > 0.0));
+        let options = Options::default()
+            .weights(&outcomes.weights)
+            .lower(&lower)
+            .tol(TOLERANCE)
+            .runtime(runtime.clone());
+        let options =
+            if is_penalized { options.l1_ratio(1.0).penalty_factors(&factors) } else { options };
+        Problem::new(matrix, Targets::binary(&flags), options)?
+            .fit(if is_penalized { total.recip() } else { 0.0 }, None)
+    };
+    let model = match fit(&|each| each.search_df) {
+        Err(Error::Separated) => fit(&|each| each.search_df + half_row_penalty(each)),
+        found => found,
+    };
+    let model = model.map_err(|error| match error {
+        Error::Separated => Error::Data(message!("the bins predict some outcomes perfectly, so their points would be infinite; is `{strongest}` a copy of the outcome? Leave it out, or raise `--min-bin-size`")),
+        other => other,
+    })?;
     for (each, coefficient) in binned.iter_mut().zip(model.coefficients) {
         each.variable.coefficient = coefficient;
     }
