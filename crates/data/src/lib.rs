@@ -47,8 +47,8 @@ pub use read::{arrow_column, read_arrow, read_arrow_with};
 pub use schema::{DateStyle, Kind, Meaning, Schema, SimilarLabels};
 pub use table::{
     Column, Labels, LevelOrder, MISSING_LEVEL, NewLevels, OTHER_LEVEL, RowPlaces, Table, Unseen,
-    truth,
+    number_codes, truth,
 };
 pub use text::dates::DateOrder;
-pub use text::names::{find_name, quoted_name};
+pub use text::names::{find_name, matches_pattern, quoted_name};
 pub use text::numbers::{Decimal, as_written, float32_twin, format_number};

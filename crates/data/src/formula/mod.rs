@@ -141,6 +141,12 @@ impl Formula {
         Ok(Response::of(parse::formula(text)?.0))
     }
 
+    /// A condition on rows, written as inside `I()`.
+    pub fn condition(text: &str) -> Result<Expr> {
+        let expr = parse::value(text)?;
+        check_comparisons(&expr).map(|()| expr)
+    }
+
     /// Its terms, if none is an interaction, an offset or a random effect.
     pub fn main_effects(&self) -> Option<Vec<Expr>> {
         let main = |term: &Vec<usize>| (term.len() == 1).then(|| self.variables[term[0]].0.clone());

@@ -4,7 +4,7 @@ use foldhash::HashSet;
 
 use super::{Builtin, Expr};
 use crate::schema::Schema;
-use crate::text::names::name_key;
+use crate::text::names::{matches_pattern, name_key};
 use crate::text::numbers::format_number;
 
 /// Which columns a job will use, so that the others need not be read.
@@ -12,6 +12,8 @@ use crate::text::numbers::format_number;
 pub struct Needs {
     /// The columns that it names.
     pub named: Vec<String>,
+    /// Patterns for more columns, such as `rep*`.
+    pub patterns: Vec<String>,
     /// Whether it uses all the others too.
     pub everything: bool,
     /// Those of the named columns whose cells must stay as they are written.
@@ -123,6 +125,7 @@ impl Needs {
     /// Adds the needs of another job on the same table.
     pub fn add(&mut self, other: Self) {
         self.named.extend(other.named);
+        self.patterns.extend(other.patterns);
         self.as_text.extend(other.as_text);
         self.as_levels.extend(other.as_levels);
         self.as_numbers.extend(other.as_numbers);
@@ -133,7 +136,12 @@ impl Needs {
 
     /// Whether each of `names` is needed.
     pub fn selects(&self, names: &[String]) -> Vec<bool> {
-        if self.everything { vec![true; names.len()] } else { self.mentions(names) }
+        let is_needed = |(name, is_named): (&String, bool)| {
+            is_named
+                || self.everything
+                || self.patterns.iter().any(|own| matches_pattern(own, name))
+        };
+        names.iter().zip(self.mentions(names)).map(is_needed).collect()
     }
 
     /// Whether each of `names` is asked for by name.

@@ -39,6 +39,12 @@ pub(super) fn expression(text: &str) -> Result<Expr> {
     super::random::check_no_double_bar(&expr).map(|()| expr)
 }
 
+/// What stands inside `I()`.
+pub(super) fn value(text: &str) -> Result<Expr> {
+    let expr = Parser { rest: text, depth: 0, constants: true }.finish()?;
+    super::random::check_no_double_bar(&expr).map(|()| expr)
+}
+
 impl Parser<'_> {
     fn finish(&mut self) -> Result<Expr> {
         let expr = self.chain(0)?;

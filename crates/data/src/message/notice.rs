@@ -24,6 +24,8 @@ pub enum Code {
     Wald,
     /// There are few clusters.
     FewClusters,
+    /// More imputations would steady the errors.
+    FewImputations,
     /// Counts vary more than the model allows.
     Overdispersion,
     /// A test that was asked for could not be made.
@@ -32,6 +34,8 @@ pub enum Code {
     MissingValues,
     /// A number looks like a code for a missing value, or such a code matches nothing.
     MissingCode,
+    /// A condition may not choose the rows that were meant, or rows do not meet it.
+    Subset,
     /// A level was not in the fitted rows.
     UnseenLevel,
     /// A class, a level or a bin has few rows or none.

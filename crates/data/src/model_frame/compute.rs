@@ -59,6 +59,15 @@ impl<'a> ModelFrame<'a> {
         Ok(self.operand(inner)?.iter().map(|&x| map(x)).collect())
     }
 
+    /// Whether a chain is such as `day > 2024-01-31`, whose right side is a subtraction.
+    fn compares_date_with_number(&self, first: &Expr, rest: &[(&str, Expr)]) -> bool {
+        let [("<" | ">" | "<=" | ">=" | "==" | "!=", second)] = rest else { return false };
+        let is_number = |side: &Expr| {
+            side.find(&|part| matches!(part, Expr::Name(_) | Expr::Text(_))).is_none()
+        };
+        (is_number(second) && self.is_date(first)) || (is_number(first) && self.is_date(second))
+    }
+
     pub(super) fn compute(&self, expr: &Expr) -> Result<Value<'a>> {
         let repeated = || vec![expr.constant().unwrap_or(f64::NAN); self.count()].into();
         Ok(match expr {
@@ -81,6 +90,11 @@ impl<'a> ModelFrame<'a> {
             Expr::Prefix('-', inner) => Value::Numbers(self.mapped(inner, |x| -x)?),
             Expr::Prefix(_, inner) => {
                 Value::Truths(self.mapped(inner, |x| logical(x == 0.0, x, x))?)
+            }
+            Expr::Chain(first, rest) if self.compares_date_with_number(first, rest) => {
+                return Err(Error::Formula(message!(
+                    "`{expr}` compares a date with a number; put a date in quotes, as in \"2024-01-31\", or compare year(…)"
+                )));
             }
             Expr::Chain(..) if let Some((side, list, wanted)) = expr.as_membership()? => {
                 self.membership(side, &list, wanted)?

@@ -2,6 +2,7 @@
 
 mod complete_cases;
 mod compute;
+mod conditions;
 mod dates;
 mod derivative;
 mod inspection;

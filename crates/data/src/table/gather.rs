@@ -22,6 +22,27 @@ impl Table<'_> {
             table.with(&self.names[index], self.columns[index].gather(rows))
         })
     }
+
+    /// A copy of some `rows`, which messages still call by their places here.
+    #[doc(hidden)]
+    pub fn taking(&self, rows: &[usize]) -> Table<'static> {
+        let origins = rows.iter().map(|&row| self.place(row)).collect();
+        Table { origins, ..self.gather(rows, &self.names) }
+    }
+
+    /// Gives each first row of some `pairs` the second's value in the column at `index`.
+    #[doc(hidden)]
+    pub fn copy_cells(&mut self, index: usize, pairs: impl Iterator<Item = (usize, usize)>) {
+        fn copy<T: Copy>(values: &mut [T], pairs: impl Iterator<Item = (usize, usize)>) {
+            pairs.for_each(|(row, donor)| values[row] = values[donor]);
+        }
+        match &mut self.columns[index] {
+            Column::Numbers(numbers) => copy(numbers.to_mut(), pairs),
+            Column::Labels(labels) => copy(labels.codes.to_mut(), pairs),
+            Column::Features(_) | Column::Unusable(_) => {}
+        }
+        self.ranges[index].take();
+    }
 }
 
 impl Column<'_> {

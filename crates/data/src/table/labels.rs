@@ -266,7 +266,7 @@ pub(crate) fn occurring(levels: &[String], counts: &[usize], order: LevelOrder) 
 }
 
 /// Each value's rank among the distinct values, and those values. A NaN is missing.
-pub(crate) fn number_codes(numbers: &[f64]) -> (Vec<u32>, Vec<f64>) {
+pub fn number_codes(numbers: &[f64]) -> (Vec<u32>, Vec<f64>) {
     let (mut known, mut values): (HashMap<u64, u32>, Vec<f64>) = Default::default();
     // The ids of strata and clusters usually come in order, and then need no hashing.
     if numbers.is_sorted() && !numbers.first().is_some_and(|first| first.is_nan()) {

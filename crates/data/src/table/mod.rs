@@ -14,8 +14,8 @@ use std::sync::OnceLock;
 use foldhash::HashMap;
 use oddsfit_kernels::{Range, Runtime, Sparse};
 
-pub(crate) use labels::{ColumnProblem, LabelMetadata, Matching, Origin, number_codes, occurring};
-pub use labels::{Labels, LevelOrder, MISSING_LEVEL, OTHER_LEVEL, truth};
+pub(crate) use labels::{ColumnProblem, LabelMetadata, Matching, Origin, occurring};
+pub use labels::{Labels, LevelOrder, MISSING_LEVEL, OTHER_LEVEL, number_codes, truth};
 pub(crate) use metadata::{DecimalMarks, ReadMetadata};
 pub use recode::{NewLevels, RowPlaces, Unseen};
 
@@ -101,6 +101,8 @@ pub struct Table<'a> {
     rows_before: usize,
     /// The first row of each run of consecutive lines, and its line.
     pub(crate) lines: Vec<(usize, usize)>,
+    /// Where each row was in the table that it was taken from, if it was.
+    origins: Vec<Place>,
     /// What its source declares and, once it is interpreted, what was decided about each column.
     pub(crate) metadata: ReadMetadata,
     /// The schema that it was read by, once it is interpreted.
@@ -247,6 +249,7 @@ impl<'a> Table<'a> {
             rows: self.rows,
             rows_before: self.rows_before,
             lines: self.lines.clone(),
+            origins: self.origins.clone(),
             metadata: self.metadata.clone(),
             expected: self.expected.clone(),
         }
@@ -255,6 +258,9 @@ impl<'a> Table<'a> {
     /// Where a row is, for a message.
     #[doc(hidden)]
     pub fn place(&self, index: usize) -> Place {
+        if let Some(&origin) = self.origins.get(index) {
+            return origin;
+        }
         let run = self
             .lines
             .partition_point(|run| run.0 <= index)

@@ -114,3 +114,9 @@ fn needs_no_quotes(name: &str) -> bool {
 pub fn quoted_name(name: &str) -> String {
     if needs_no_quotes(name) { name.to_owned() } else { format!("`{}`", name.replace('`', "``")) }
 }
+
+/// Whether `name` is `pattern` or matches it in any case, with `*`, `?` and `[0-9]` as in a shell.
+pub fn matches_pattern(pattern: &str, name: &str) -> bool {
+    let any_case = glob::MatchOptions { case_sensitive: false, ..Default::default() };
+    pattern == name || glob::Pattern::new(pattern).is_ok_and(|own| own.matches_with(name, any_case))
+}
