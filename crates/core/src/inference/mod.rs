@@ -5,6 +5,7 @@ pub(crate) mod exact;
 pub(crate) mod firth_corrections;
 pub(crate) mod influence;
 pub(crate) mod profile;
+pub(crate) mod replicates;
 pub(crate) mod sandwich;
 
 #[cfg(test)]

@@ -10,6 +10,7 @@ pub(crate) mod rank;
 pub(crate) mod remote;
 mod remote_worker;
 pub(crate) mod sandwich_passes;
+pub(crate) mod scores;
 pub(crate) mod spreads;
 mod subsets;
 

@@ -8,6 +8,7 @@ use oddsfit_kernels::add_scaled;
 use serde::{Deserialize, Serialize};
 
 use super::comparison_totals::{ComparisonQuery, ComparisonTotals};
+use super::scores::{CellMatrix, CellScores};
 use crate::dataset::RowTotals;
 use crate::dataset::coordinates::Coordinates;
 use crate::dataset::information::Information;
@@ -43,6 +44,7 @@ pub(crate) enum Pass {
     Tsqr(),
     WeightedTsqr(Vec<f64>),
     Meat(Vec<f64>),
+    Cells(Vec<f64>, CellMatrix),
     Compare(ComparisonQuery),
 }
 
@@ -60,6 +62,7 @@ pub(crate) enum PassResult {
     Tsqr(Tsqr),
     WeightedTsqr(Tsqr),
     Meat(#[serde(with = "crate::linalg::serde_mat::matrix")] Mat<f64>),
+    Cells(CellScores),
     Compare(ComparisonTotals),
 }
 
@@ -120,6 +123,7 @@ impl PassAnswer {
             (PassResult::Tsqr(own), PassResult::Tsqr(other))
             | (PassResult::WeightedTsqr(own), PassResult::WeightedTsqr(other)) => own.merge(other),
             (PassResult::Meat(own), PassResult::Meat(other)) => *own += other,
+            (PassResult::Cells(own), PassResult::Cells(other)) => own.merge(other),
             (PassResult::Compare(own), PassResult::Compare(other)) => own.merge(other),
             _ => unreachable!("the answers are to one request"),
         }

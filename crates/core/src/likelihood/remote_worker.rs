@@ -8,11 +8,18 @@ use crate::dataset::Dataset;
 use crate::error::Result;
 
 impl PassRequest {
-    /// Runs the pass on rows whose weights are all positive, with any `frequency_weights`.
+    /// Whether it sums over cells of rows, such as clusters.
+    pub fn is_by_cell(&self) -> bool {
+        matches!(self.pass, Pass::Cells(..))
+    }
+
+    /// Runs the pass on rows whose weights are all positive, with any `frequency_weights`. If it is
+    /// [by cell](Self::is_by_cell), `cells` numbers each row's.
     pub fn answer(
         &self,
         data: Dataset,
         frequency_weights: Option<&[f64]>,
+        cells: &[u32],
         runtime: &Runtime,
     ) -> Result<PassAnswer> {
         let weights = self.unweighted.as_ref().map(|limits| limits.separation_weights(&data));
@@ -46,6 +53,9 @@ impl PassRequest {
             Pass::Tsqr() => PassResult::Tsqr(own.tsqr()?),
             Pass::WeightedTsqr(params) => PassResult::WeightedTsqr(own.weighted_tsqr(params)?),
             Pass::Meat(params) => PassResult::Meat(own.meat(params, frequency_weights)?),
+            Pass::Cells(params, matrix) => {
+                PassResult::Cells(own.cell_scores(params, *matrix, cells)?)
+            }
             Pass::Compare(query) => PassResult::Compare(own.compare(query)?),
         }))
     }

@@ -1,10 +1,10 @@
-//! The passes behind sandwich covariances: sums of the squared gradients of rows, strata or clusters.
+//! The passes behind sandwich covariances: the squared gradients of rows or strata, and their information.
 
-use faer::linalg::matmul::matmul;
-use faer::{Accum, Mat, MatRef, Par};
+use faer::Mat;
 
 use super::Likelihood;
 use super::remote::forward;
+use super::scores::{RowScores, grouped_meat};
 use crate::dataset::RowBlock;
 use crate::dataset::workspace::Workspace;
 use crate::error::{Error, Result};
@@ -13,12 +13,6 @@ use crate::linalg::cholesky::Cholesky;
 
 /// A leverage within this of 1 is 1. A rough allowance for a factorization that keeps about ten digits.
 pub(crate) const FULL_LEVERAGE: f64 = 1e-9;
-
-/// The gradients that are squared in one matrix product. A rough figure that bears only on speed.
-const GROUPS_AT_ONCE: usize = 128;
-
-/// Changes the gradient of a group of rows.
-pub(crate) type Adjust<'a> = dyn Fn(&[usize], &mut Vec<f64>) -> Result<()> + Sync + 'a;
 
 /// What is left of the `whole` information without a unit's `own`, if that determines every parameter.
 pub(crate) fn remainder(whole: &Mat<f64>, own: &Mat<f64>) -> Option<Cholesky> {
@@ -89,45 +83,6 @@ impl Likelihood<'_> {
         Ok(symmetric(&totals.extra.matrix(&self.coordinates.kept)))
     }
 
-    /// The sum over `groups` of rows of their squared gradients, each first passed through `adjust`.
-    fn grouped_meat(
-        &self,
-        params: &[f64],
-        groups: &[&[usize]],
-        adjust: &Adjust,
-    ) -> Result<Mat<f64>> {
-        let row_gradients = RowGradients::new(self, params)?;
-        let empty = || Mat::zeros(self.coordinates.kept.len(), self.coordinates.kept.len());
-        let parts = groups.chunks(groups.len().div_ceil(self.runtime.threads()));
-        let meats = self.runtime.map(parts, |groups| {
-            let mut meat = empty();
-            for batch in groups.chunks(GROUPS_AT_ONCE) {
-                self.runtime.poll(0, 0)?;
-                let mut gradients = Vec::new();
-                for rows in batch {
-                    let mut gradient = self.coordinates.reduce(&row_gradients.gradient(self, rows));
-                    adjust(rows, &mut gradient)?;
-                    gradients.append(&mut gradient);
-                }
-                add_squares(&mut meat, &gradients);
-            }
-            Ok::<_, Error>(meat)
-        })?;
-        meats.into_iter().try_fold(empty(), |total, meat| Ok(total + meat?))
-    }
-
-    pub(crate) fn clustered_meat(
-        &self,
-        params: &[f64],
-        clusters: &[u32],
-        adjust: &Adjust,
-    ) -> Result<Mat<f64>> {
-        let mut order: Vec<usize> = (0..clusters.len()).collect();
-        order.sort_by_key(|&row| clusters[row]);
-        let groups: Vec<&[usize]> = order.chunk_by(|&a, &b| clusters[a] == clusters[b]).collect();
-        self.grouped_meat(params, &groups, adjust)
-    }
-
     pub(crate) fn expected_information(&self, params: &[f64]) -> Result<Mat<f64>> {
         Ok(symmetric(
             &self
@@ -168,7 +123,7 @@ impl Likelihood<'_> {
         let units: Vec<&[usize]> =
             self.data.rows_in(0..rows.len()).units().map(|unit| &rows[unit]).collect();
         let whole = leave_out.then(|| self.expected_information(params)).transpose()?;
-        self.grouped_meat(params, &units, &|unit, gradient| {
+        grouped_meat(&RowScores::new(self, params)?, &units, &self.runtime, &|unit, gradient| {
             let frequency = frequency_of(frequency_weights, unit[0]);
             if let Some(whole) = &whole {
                 // H (H − Hᵢ)⁻¹ gᵢ, which is gᵢ/(1 − hᵢ) where there is one equation.
@@ -182,69 +137,6 @@ impl Likelihood<'_> {
     }
 }
 
-/// Every row's gradients in η and in the cut points, so that groups can be summed one at a time
-/// however many there are.
-#[derive(Default)]
-struct RowGradients {
-    of_eta: Vec<f64>,
-    of_cuts: Vec<[(u32, f64); 2]>,
-}
-
-impl RowGradients {
-    fn new(likelihood: &Likelihood, params: &[f64]) -> Result<Self> {
-        let absorb = |all: &mut Self, rows: &RowBlock, workspace: &mut Workspace| {
-            (0..rows.count()).for_each(|row| {
-                all.of_eta.extend(workspace.gradients[row..].iter().step_by(rows.count()))
-            });
-            if likelihood.family.cuts() > 0 {
-                all.of_cuts.extend(&workspace.cut_gradients);
-            }
-        };
-        let merge = |all: &mut Self, other: Self| {
-            all.of_eta.extend(other.of_eta);
-            all.of_cuts.extend(other.of_cuts);
-        };
-        Ok(likelihood
-            .sweep(
-                params,
-                InformationKind::Expected,
-                likelihood.plan(0).listing(),
-                Self::default,
-                absorb,
-                merge,
-            )?
-            .extra)
-    }
-
-    fn gradient(&self, likelihood: &Likelihood, rows: &[usize]) -> Vec<f64> {
-        let (mut gradient, equations) =
-            (vec![0.0; likelihood.dimension()], likelihood.family.equations());
-        for &row in rows {
-            let gradients = &self.of_eta[row * equations..][..equations];
-            likelihood.data.design.block(row..row + 1).for_each(|_, column, value| {
-                gradient[column * equations..]
-                    .iter_mut()
-                    .zip(gradients)
-                    .for_each(|(total, derivative)| *total += value * derivative);
-            });
-            for &(cut, derivative) in self.of_cuts.get(row).into_iter().flatten() {
-                gradient[likelihood.first_cut() + cut as usize] += derivative;
-            }
-        }
-        gradient
-    }
-}
-
-/// Adds vvᵀ for each of the consecutive `vectors`.
-fn add_squares(total: &mut Mat<f64>, vectors: &[f64]) {
-    let vectors = MatRef::from_column_major_slice(
-        vectors,
-        total.nrows(),
-        vectors.len() / total.nrows().max(1),
-    );
-    matmul(total, Accum::Add, vectors, vectors.transpose(), 1.0, Par::Seq);
-}
-
-fn symmetric(lower: &Mat<f64>) -> Mat<f64> {
+pub(crate) fn symmetric(lower: &Mat<f64>) -> Mat<f64> {
     Mat::from_fn(lower.nrows(), lower.ncols(), |i, j| lower[(i.max(j), i.min(j))])
 }
