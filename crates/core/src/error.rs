@@ -98,6 +98,15 @@ pub enum Error {
         "`--quadrature` above 1 is for one grouping with up to three effects; leave it out, which integrates nested intercepts accurately too"
     )]
     NoProductRule,
+    /// Two rows of a cluster have one occasion.
+    #[error("rows {rows:?} have the same cluster and occasion")]
+    RepeatedOccasion {
+        /// The rows of the dataset.
+        rows: [usize; 2],
+    },
+    /// The estimating equations have no solution whose working correlations form a correlation matrix.
+    #[error("the working correlation has no valid estimate")]
+    InvalidCorrelation,
     /// Remote rows could not be reached.
     #[error(transparent)]
     RemoteRows(Box<dyn std::error::Error + Send + Sync>),
