@@ -255,8 +255,19 @@ def fit(
     strata: str | Sequence[str] | None = None,
     alternative: str | None = None,
     cluster: str | Sequence[str] | None = None,
+    correlation: kw.Correlation | None = None,
+    second_cluster: str | Sequence[str] | None = None,
+    survey_strata: str | Sequence[str] | None = None,
+    fpc: str | None = None,
+    single_unit: kw.SingleUnit | None = None,
+    replicate_weights: str | Sequence[str] | None = None,
+    replicate_scale: float | None = None,
+    subset: str | None = None,
     absorb: str | Sequence[str] | None = None,
     on_missing: kw.OnMissing | None = None,
+    impute: int | None = None,
+    auxiliary: str | Sequence[str] | None = None,
+    imputation: str | None = None,
     min_level_count: int | None = None,
     method: kw.Method | None = None,
     quadrature: int | None = None,
@@ -359,6 +370,34 @@ def fit(
     cluster : str | Sequence[str]
         A column, or several, whose equal values mark dependent rows. They get clustered errors, or
         share a fold.
+    correlation : {"independence", "exchangeable", "ar1", "unstructured"}
+        The working correlation within `cluster`, for generalized estimating equations.
+        - "independence": Not at all.
+        - "exchangeable": All pairs alike.
+        - "ar1": By one correlation to the power of the occasions between them.
+        - "unstructured": By a correlation for each pair of occasions.
+    second_cluster : str | Sequence[str]
+        A second grouping that crosses `cluster`, such as years beside firms, for two-way clustered
+        errors.
+    survey_strata : str | Sequence[str]
+        The column, or the columns together, that name a survey's strata. `cluster` then names the
+        sampling units within them.
+    fpc : str
+        The column with each stratum's number of units in the population, or the share of them that
+        was sampled.
+    single_unit : {"certainty", "centered", "scaled"}
+        What a stratum with one sampling unit adds to the variance. By default it is an error.
+        - "certainty": Nothing, as the unit was sure to be chosen.
+        - "centered": The unit's squared distance from the mean of all units, which errs on the
+          large side.
+        - "scaled": The average of the other strata.
+    replicate_weights : str | Sequence[str]
+        A survey's columns of replicate weights, as names or patterns such as `rep*`.
+    replicate_scale : float
+        The factor on the replicates' sum of squares, which the survey's documentation gives.
+    subset : str
+        The condition, written as inside `I()`, that rows must meet. In a survey it is a domain, and
+        the design is kept.
     absorb : str | Sequence[str]
         Factors that are fitted but not shown. They may have millions of levels.
     on_missing : {"drop", "fill"}
@@ -367,6 +406,13 @@ def fit(
         - "drop": They are left out, however many they are.
         - "fill": A number gets its median and an indicator, and a label a level of its own. A row
           without an outcome is left out.
+    impute : int
+        The number of imputations of the missing values to make, fit and pool.
+    auxiliary : str | Sequence[str]
+        More columns that predict the missing values, and are not in the model.
+    imputation : str
+        The column that numbers the copies of a table that was imputed elsewhere. Their fits are
+        pooled.
     min_level_count : int
         The fewest rows of a level. Rarer ones are pooled as `(other)`, which also scores any that
         are new.
@@ -395,7 +441,7 @@ def fit(
         - "profile": From the profile likelihood.
     conf_level : float
         The confidence level of every interval. The default is 0.95.
-    covariance : {"model", "hc0", "hc1", "hc3", "cluster"}
+    covariance : {"model", "hc0", "hc1", "hc3", "cluster", "design", "dispersion"}
         Where standard errors come from. With clusters, the default is HC3 below 50 of them and else
         HC1.
         - "model": The inverse information.
@@ -403,6 +449,9 @@ def fit(
         - "hc1": The sandwich times n/(n - k), or with G clusters times G/(G - 1).
         - "hc3": The sandwich with each row's or cluster's gradient inflated by its leverage.
         - "cluster": A sandwich of cluster sums. As an option, it is that of HC1.
+        - "design": A survey's design, by linearization or replicate weights. The options of a
+          survey imply it.
+        - "dispersion": For grouped counts, the inverse information times Pearson's dispersion.
     lr_tests : bool
         Whether to test each term by its likelihood ratio.
     proportional_odds_test : bool
@@ -443,7 +492,8 @@ def fit(
         - "bootstrap": The training rows' measures, less their optimism in bootstrap samples.
         - "forward": Each period of `time` is predicted by a fit to the earlier ones.
     time : str
-        The column of dates or numbers that puts the rows in order for forward validation.
+        The column of dates or numbers that puts the rows in order, for forward validation or as the
+        occasions of a working correlation.
     resamples : int
         The number of bootstrap samples. The default is 200.
     threshold : float
@@ -470,7 +520,7 @@ def fit(
         The memory for the rows of a file, beyond which they go to a temporary file. The default is
         what is free.
     seed : int
-        Seeds the folds, and the subsamples that warm-start a solver.
+        Seeds the folds, the imputations, and the subsamples that warm-start a solver.
     encoding : str
         The text encoding, if it is not UTF-8 and there is no byte-order mark.
     delimiter : str

@@ -59,6 +59,13 @@ pub(crate) struct FitOptions {
     #[arg(long, help_heading = "Columns", value_name = "COLUMNS")]
     #[serde(serialize_with = "as_one_list")]
     cluster: Option<Vec<List>>,
+    /// A second grouping that crosses --cluster, for two-way clustered errors
+    #[arg(long, help_heading = "Columns", value_name = "COLUMNS")]
+    #[serde(serialize_with = "as_one_list")]
+    second_cluster: Option<Vec<List>>,
+    /// Fit only the rows that meet this, as in "age >= 18"; in a survey it is a domain
+    #[arg(long, help_heading = "Columns", value_name = "CONDITION", allow_hyphen_values = true)]
+    subset: Option<String>,
     /// Factors of any size that are fitted but not shown, separated by commas
     #[arg(long, help_heading = "Columns", value_name = "COLUMNS")]
     #[serde(serialize_with = "as_one_list")]
@@ -72,6 +79,35 @@ pub(crate) struct FitOptions {
     /// Pool the levels that have fewer rows as (other), which also scores new ones
     #[arg(long, help_heading = "Columns", value_name = "COUNT")]
     min_level_count: Option<usize>,
+
+    /// Impute the missing values so many times, and pool the fits
+    #[arg(long, help_heading = "Multiple imputation", value_name = "COUNT")]
+    impute: Option<usize>,
+    /// More columns that predict the missing values, separated by commas
+    #[arg(long, help_heading = "Multiple imputation", value_name = "COLUMNS")]
+    #[serde(serialize_with = "as_one_list")]
+    auxiliary: Option<Vec<List>>,
+    /// Pool the copies, numbered by this column, of a table that was imputed elsewhere
+    #[arg(long, help_heading = "Multiple imputation", value_name = "COLUMN")]
+    imputation: Option<String>,
+
+    /// A survey's strata, by one column or several; --cluster names the sampling units within them
+    #[arg(long, help_heading = "Survey", value_name = "COLUMNS")]
+    #[serde(serialize_with = "as_one_list")]
+    survey_strata: Option<Vec<List>>,
+    /// Each stratum's number of units in the population, or the share of them that was sampled
+    #[arg(long, help_heading = "Survey", value_name = "COLUMN")]
+    fpc: Option<String>,
+    /// What a stratum with one sampling unit adds to the variance [default: it is an error]
+    #[arg(long, help_heading = "Survey", value_parser = ["certainty", "centered", "scaled"])]
+    single_unit: Option<String>,
+    /// The columns of replicate weights, separated by commas or as a pattern such as 'rep*'
+    #[arg(long, help_heading = "Survey", value_name = "COLUMNS")]
+    #[serde(serialize_with = "as_one_list")]
+    replicate_weights: Option<Vec<List>>,
+    /// The factor on the replicates' sum of squares
+    #[arg(long, help_heading = "Survey", value_name = "FACTOR", value_parser = finite)]
+    replicate_scale: Option<f64>,
 
     /// How to estimate; auto is maximum likelihood where that exists, else Firth's fit [default: auto]
     #[arg(long, help_heading = "Inference", value_parser = ["auto", "mle", "firth", "cauchy", "exact"])]
@@ -88,11 +124,14 @@ pub(crate) struct FitOptions {
     /// The points a dimension in the integral over random effects; 1 is Laplace's approximation [default: enough]
     #[arg(long, help_heading = "Inference", value_name = "POINTS")]
     quadrature: Option<usize>,
+    /// The working correlation within --cluster, for generalized estimating equations [default: independence]
+    #[arg(long, help_heading = "Inference", value_parser = ["independence", "exchangeable", "ar1", "unstructured"])]
+    correlation: Option<String>,
     /// The confidence level of every interval [default: 0.95]
     #[arg(long, help_heading = "Inference", value_name = "LEVEL", value_parser = finite)]
     conf_level: Option<f64>,
     /// Where standard errors come from [default: model; with clusters, hc3 below 50 of them and else hc1]
-    #[arg(long, help_heading = "Inference", value_parser = ["model", "hc0", "hc1", "hc3"])]
+    #[arg(long, help_heading = "Inference", value_parser = ["model", "hc0", "hc1", "hc3", "dispersion"])]
     covariance: Option<String>,
     /// Test each term by its likelihood ratio
     #[arg(long, help_heading = "Inference")]
@@ -142,7 +181,7 @@ pub(crate) struct FitOptions {
     /// Measure the model honestly, by repeating the whole fit on resampled rows
     #[arg(long, help_heading = "Validation", value_parser = ["cv", "bootstrap", "forward"])]
     validate: Option<String>,
-    /// The dates or numbers that put the rows in order for --validate forward
+    /// The dates or numbers that put the rows in order, for --validate forward or --correlation
     #[arg(long, help_heading = "Validation", value_name = "COLUMN")]
     time: Option<String>,
     /// The number of bootstrap samples [default: 200]
@@ -159,7 +198,7 @@ pub(crate) struct FitOptions {
     /// The memory for the rows, such as 500M; a larger table goes through a temporary file [default: what is free]
     #[arg(long, help_heading = "Computation", value_name = "SIZE")]
     memory: Option<Memory>,
-    /// Seeds the folds, and the samples that steer a solver [default: 0]
+    /// Seeds the folds, the imputations, and the samples that steer a solver [default: 0]
     #[arg(long, help_heading = "Computation")]
     seed: Option<u64>,
 }

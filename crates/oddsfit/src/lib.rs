@@ -99,7 +99,7 @@ pub use export::sql::{Dialect, Query};
 pub use family::Family;
 pub use oddsfit_core::ftrl::{Rates, Slot};
 pub use oddsfit_core::metrics::{Confusion, Decile, Discrimination, Group};
-pub use oddsfit_core::{Convergence, Error as FitError, Link, Solver, Status};
+pub use oddsfit_core::{Convergence, Correlation, Error as FitError, Link, Solver, Status};
 pub use oddsfit_data::{
     Code, Column, Contents, DateOrder, DateStyle, Decimal, Error as TableError, Kind, Labels,
     LevelOrder, Meaning, Message, Needs, Notice, Notices, Parts, Place, Portion, Quotes,
@@ -131,6 +131,7 @@ pub use results::evaluation::{
     BinaryMeasures, ClassMeasures, Evaluation, HosmerLemeshow, Rows, SeveralMeasures, WithinSets,
 };
 pub use results::inference::{Inferred, Interval, Test};
+pub use results::pooling::{Comparison, ImputedColumn, Pooling};
 pub use results::random::{
     AbsorbedFactor, GroupEffect, GroupEffects, Integration, VarianceComponent,
 };
@@ -138,6 +139,7 @@ pub use results::stability::{Backtest, NewLevels, Shift, Stability};
 pub use results::summary::{
     CrossValidation, Dropped, ExactTest, PseudoR2, Separation, Summary, Term,
 };
+pub use results::survey::{Subset, SurveyDesign};
 pub use results::validation::{Validated, ValidatedPeriod, Validation};
 pub use scorecard::Scorecard;
 pub use scorecard::evidence::Binning;
@@ -149,5 +151,6 @@ pub use spec::Spec;
 pub use spec::grouping::Grouping;
 pub use spec::threshold_rule::Rule;
 pub use spec::values::{
-    Ci, Correction, Covariance, CvRule, Memory, Method, OnMissing, Penalty, Unit, Validate,
+    Ci, Correction, Covariance, CvRule, Memory, Method, OnMissing, Penalty, SingleUnit, Unit,
+    Validate,
 };

@@ -44,7 +44,11 @@ fn coerced(name: &str, value: &Value) -> Result<Value, OptionError> {
     let refers = Spec::REFERENCES.iter().find(|(own, _)| *own == name).map(|&(_, refers)| refers);
     Ok(match (refers, name, value) {
         (Some(Refers::Labels), _, Value::String(text))
-        | (_, "keep" | "force" | "absorb", Value::String(text)) => split_list(text)
+        | (
+            _,
+            "keep" | "force" | "absorb" | "replicate_weights" | "auxiliary",
+            Value::String(text),
+        ) => split_list(text)
             .map_err(|problem| {
                 OptionError::Invalid(option(name) + " is not a valid list: " + problem)
             })?

@@ -117,22 +117,13 @@ impl Wald {
         };
         if rank as f64 > df || found < rank {
             return Err(Error::Data(message!(
-                "{} clusters cannot bear a joint test of {rank} terms; test at most {} at once",
-                df + 1.0,
+                "the clusters or the design leave {df} degrees of freedom, which cannot bear a joint test of {rank} terms; test at most {} at once",
                 found.min(df as usize)
             )));
         }
         // Hotelling's scaling, since the covariance is estimated from so few sums (Korn and Graubard, 1990).
         let (numerator, denominator) = (rank as f64, df - rank as f64 + 1.0);
-        let statistic = statistic * denominator / (numerator * df);
-        let p_value = f_p_value(statistic, numerator, denominator);
-        Ok(Test {
-            name: name.into(),
-            statistic,
-            df: rank,
-            df_denominator: Some(denominator),
-            p_value,
-        })
+        Ok(Test::f(name, statistic * denominator / (numerator * df), rank, denominator))
     }
 }
 
@@ -162,6 +153,11 @@ impl Test {
             df_denominator: None,
             p_value: chi_square_p_value(statistic, df),
         }
+    }
+
+    pub(crate) fn f(name: &str, statistic: f64, df: usize, denominator: f64) -> Self {
+        let p_value = f_p_value(statistic, df as f64, denominator);
+        Self { name: name.into(), statistic, df, df_denominator: Some(denominator), p_value }
     }
 
     /// A likelihood-ratio test in which one of the parameters is a variance, which cannot be below

@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 
 use oddsfit_core::distributions::{Reference, chi_square_p_value};
-use oddsfit_core::{Convergence, Link, Status};
+use oddsfit_core::{Convergence, Correlation, Link, Status};
 use oddsfit_data::{Coefficient, Notices};
 use serde::{Deserialize, Serialize};
 
 use super::inference::{Inferred, Interval, Test, Wald, usual_level};
+use super::pooling::Pooling;
 use super::random::{AbsorbedFactor, Integration, VarianceComponent};
+use super::survey::{Subset, SurveyDesign};
 use super::validation::Validation;
 use crate::family::multinomial::equation_order;
 use crate::family::{Family, OutcomeKind};
@@ -57,6 +59,12 @@ pub struct Term {
     /// The estimate less the leading bias that absorbed factors give it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bias_corrected: Option<f64>,
+    /// The factor on `std_error` in its test and interval, if it rests on a few groups.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error_inflation: Option<f64>,
+    /// The fraction of missing information, in a pooled fit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fmi: Option<f64>,
     /// The details of exact inference.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub exact: Option<Box<ExactTest>>,
@@ -83,6 +91,8 @@ impl Term {
             unit: None,
             corrected_estimate: None,
             bias_corrected: None,
+            error_inflation: None,
+            fmi: None,
             exact: None,
             basis: false,
         }
@@ -100,6 +110,14 @@ impl Term {
         self.df = df;
         (self.std_error, self.z, self.p_value, self.ci) =
             (finite(std_error), finite(z), finite(p_value), Some(ci));
+    }
+
+    /// Replaces Wald's test and interval by those of an error that is `inflation` times as large.
+    pub(crate) fn widen(&mut self, inflation: f64, wald: Wald) {
+        let Some((estimate, error)) = self.estimate.zip(self.std_error) else { return };
+        let found = wald.infer(estimate, inflation * error);
+        (self.df, self.p_value, self.ci) = (found.df, Some(found.p_value), Some(found.ci));
+        self.error_inflation = Some(inflation);
     }
 
     pub(crate) fn set_likelihood_ratio(&mut self, statistic: f64) {
@@ -260,7 +278,7 @@ summary!({
     df_residual: f64,
     /// Pearson's χ², for a binary model.
     pearson_chi2: f64,
-    /// Pearson's χ² over the residual degrees of freedom. It does not scale the errors.
+    /// Pearson's χ² over the residual degrees of freedom. It scales the errors only if `covariance` says so.
     pearson_dispersion: f64,
     /// Measures of explained variation.
     pseudo_r2: PseudoR2,
@@ -282,6 +300,24 @@ summary!({
     cluster_covariance: Covariance,
     /// The number of clusters.
     n_clusters: usize,
+    /// The number of clusters of a second, crossed grouping.
+    n_second_clusters: usize,
+    /// The working correlation, if the fit is by estimating equations.
+    correlation: Correlation,
+    /// Its estimate: one value, or one for each pair of occasions that some cluster has, in the order (1,2), (1,3), …, (2,3), ….
+    working_correlation: Vec<Option<f64>>,
+    /// The number of its occasions.
+    n_occasions: usize,
+    /// Their names, if it has a value for each pair.
+    occasions: Vec<String>,
+    /// Pan's criterion for estimating equations.
+    qic: f64,
+    /// How imputations were made and pooled.
+    pooling: Pooling,
+    /// The survey's design.
+    survey: SurveyDesign,
+    /// The condition that the rows meet.
+    subset: Subset,
     /// The number of strata.
     n_strata: usize,
     /// The number of strata with both cases and controls.
@@ -298,6 +334,8 @@ summary!({
     n_uninformative: f64,
     /// Type II likelihood-ratio tests of each term.
     lr_tests: Vec<Test>,
+    /// Wald's tests of each term with several coefficients, where there is no likelihood to test by.
+    wald_tests: Vec<Test>,
     /// Brant's test, first of all terms together and then of each.
     proportional_odds_test: Vec<Test>,
     /// The Hausman–McFadden test.
@@ -341,7 +379,13 @@ impl Summary {
 
     /// The confidence level and reference distribution of its tests, and of all post-estimation.
     pub(crate) fn wald(&self) -> Wald {
-        Wald::new(Reference { level: self.level(), df: self.design_df })
+        self.wald_on(None)
+    }
+
+    /// The same, with other degrees of freedom if those are given.
+    pub(crate) fn wald_on(&self, df: Option<f64>) -> Wald {
+        let pooled = self.pooling.as_ref().map(|own| own.least_df);
+        Wald::new(Reference { level: self.level(), df: df.or(pooled).or(self.design_df) })
     }
 }
 

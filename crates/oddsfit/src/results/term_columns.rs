@@ -33,7 +33,16 @@ impl Summary {
             ("odds_ratio_lower", numbers(|term| Some(term.odds_ratio_ci?.0))),
             ("odds_ratio_upper", numbers(|term| Some(term.odds_ratio_ci?.1))),
         ];
-        classes.into_iter().chain(columns).map(|(name, column)| (name.into(), column)).collect()
+        let pooled = self
+            .pooling
+            .iter()
+            .flat_map(|_| [("df", numbers(|term| term.df)), ("fmi", numbers(|term| term.fmi))]);
+        classes
+            .into_iter()
+            .chain(columns)
+            .chain(pooled)
+            .map(|(name, column)| (name.into(), column))
+            .collect()
     }
 
     /// Those columns as CSV.

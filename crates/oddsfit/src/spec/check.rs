@@ -18,6 +18,10 @@ impl Spec {
         let lasso = self.l1_ratio.is_some_and(|ratio| ratio > 0.0)
             || self.lower.is_some()
             || self.upper.is_some();
+        refuse(
+            self.strata.is_some() && !family.is_stratified() && self.sampling_weights.is_some(),
+            "`--strata` names matched sets, for `--family conditional`; a survey's go in `--survey-strata`",
+        )?;
         let by_feature = [
             (self.positive.is_some(), "`--positive`", Feature::Positive),
             (
@@ -139,7 +143,10 @@ impl Spec {
             forward && self.time.is_none(),
             "`--validate forward` needs `--time`, the column of dates or numbers that puts the rows in order",
         )?;
-        refuse(!forward && self.time.is_some(), "`--time` goes with `--validate forward`")?;
+        refuse(
+            !forward && self.time.is_some() && self.correlation.is_none(),
+            "`--time` goes with `--validate forward` or `--correlation`",
+        )?;
         refuse(
             forward && !cv && self.folds.is_some(),
             "`--validate forward` takes its folds from `--time`; drop `--folds`",
@@ -152,6 +159,11 @@ impl Spec {
             "`--resamples` is the number of samples for `--validate bootstrap`, from 1 to 1,000,000",
         )?;
         self.rule().check(family)?;
+        self.condition()?;
+        self.check_pooling()?;
+        self.check_gee()?;
+        self.check_survey()?;
+        self.check_dispersion()?;
         self.check_mixed()?;
         self.check_absorbed()?;
         crate::spec::check::check_level(self.conf_level)?;
@@ -286,10 +298,18 @@ impl Spec {
             (self.prevalence.is_some(), "`--prevalence`"),
             (self.solver.is_some_and(|solver| solver != Solver::Auto), "`--solver`"),
         ];
-        options.into_iter().chain(others).find(|own| own.0).map_or(Ok(()), |(_, option)| {
-            Err(Error::Usage(Message::from(opening) + option + "; drop one or the other"))
-        })
+        refuse_any(opening, options.into_iter().chain(others))
     }
+}
+
+/// Refuses the first of some `obstacles` that is there.
+pub(super) fn refuse_any(
+    opening: &'static str,
+    obstacles: impl IntoIterator<Item = (bool, &'static str)>,
+) -> Result<()> {
+    obstacles.into_iter().find(|own| own.0).map_or(Ok(()), |(_, option)| {
+        Err(Error::Usage(Message::from(opening) + option + "; drop one or the other"))
+    })
 }
 
 pub(crate) fn check_level(level: Option<f64>) -> Result<()> {

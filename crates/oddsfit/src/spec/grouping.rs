@@ -26,6 +26,11 @@ impl Grouping {
     }
 }
 
+/// The columns of an option, if it was given.
+pub(crate) fn names(option: &Option<Grouping>) -> &[String] {
+    option.as_ref().map_or(&[], Grouping::names)
+}
+
 impl fmt::Display for Grouping {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         out.write_str(&self.names().join(","))

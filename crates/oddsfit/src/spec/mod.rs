@@ -1,24 +1,28 @@
 //! What to fit.
 
 pub(crate) mod check;
+mod gee;
 pub(crate) mod grouping;
+mod pooling;
+mod survey;
 pub(crate) mod threshold_rule;
 pub(crate) mod values;
 
 use std::collections::BTreeMap;
 use std::fmt;
 
-use oddsfit_core::{Link, Settings, Solver};
-use oddsfit_data::{Expr, Formula, Needs, Response, Table};
+use oddsfit_core::{Correlation, Link, Settings, Solver};
+use oddsfit_data::{Error as TableError, Expr, Formula, Message, Needs, Response, Table};
 use oddsfit_kernels::{Runtime, Watcher};
 use serde::{Deserialize, Serialize};
 
-use self::grouping::Grouping;
+use self::grouping::{Grouping, names};
 use self::threshold_rule::Rule;
 use self::values::{
-    Ci, Correction, Covariance, CvRule, Memory, Method, OnMissing, Penalty, Unit, Validate,
+    Ci, Correction, Covariance, CvRule, Memory, Method, OnMissing, Penalty, SingleUnit, Unit,
+    Validate,
 };
-use crate::error::{Result, refuse};
+use crate::error::{Error, Result, refuse};
 use crate::family::{Family, Feature, LikelihoodOptions, OutcomeKind};
 
 /// What in the data an option's text refers to, which decides how a keyword argument is coerced.
@@ -62,6 +66,9 @@ macro_rules! options {
             /// Whether only predictions are wanted, and no errors, tests or diagnosis.
             #[serde(skip)]
             pub(crate) predictions_only: bool,
+            /// Whether the automatic method is Firth's even without separation, to match other fits.
+            #[serde(skip)]
+            pub(crate) forces_firth: bool,
         }
 
         impl Spec {
@@ -103,10 +110,32 @@ options! {
     alternative: &str => String as Column,
     /// A column, or several, whose equal values mark dependent rows. They get clustered errors, or share a fold.
     cluster: impl Into<Grouping> => Grouping as Columns,
+    /// The working correlation within `cluster`, for generalized estimating equations.
+    correlation: Correlation => Correlation,
+    /// A second grouping that crosses `cluster`, such as years beside firms, for two-way clustered errors.
+    second_cluster: impl Into<Grouping> => Grouping as Columns,
+    /// The column, or the columns together, that name a survey's strata. `cluster` then names the sampling units within them.
+    survey_strata: impl Into<Grouping> => Grouping as Columns,
+    /// The column with each stratum's number of units in the population, or the share of them that was sampled.
+    fpc: &str => String as Column,
+    /// What a stratum with one sampling unit adds to the variance. By default it is an error.
+    single_unit: SingleUnit => SingleUnit,
+    /// A survey's columns of replicate weights, as names or patterns such as `rep*`.
+    replicate_weights: impl Into<Grouping> => Grouping as Columns,
+    /// The factor on the replicates' sum of squares, which the survey's documentation gives.
+    replicate_scale: f64 => f64,
+    /// The condition, written as inside `I()`, that rows must meet. In a survey it is a domain, and the design is kept.
+    subset: &str => String,
     /// Factors that are fitted but not shown. They may have millions of levels.
     absorb: impl Into<Grouping> => Grouping as Columns,
     /// What is done with rows that lack a value. By default they are left out, unless that loses over half of all.
     on_missing: OnMissing => OnMissing,
+    /// The number of imputations of the missing values to make, fit and pool.
+    impute: usize => usize,
+    /// More columns that predict the missing values, and are not in the model.
+    auxiliary: impl Into<Grouping> => Grouping as Columns,
+    /// The column that numbers the copies of a table that was imputed elsewhere. Their fits are pooled.
+    imputation: &str => String as Column,
     /// The fewest rows of a level. Rarer ones are pooled as `(other)`, which also scores any that are new.
     min_level_count: usize => usize,
     /// How coefficients are estimated without a penalty.
@@ -157,7 +186,7 @@ options! {
     label_smoothing: f64 => f64,
     /// Measures the model on resampled rows, with the whole fit repeated in each resample.
     validate: Validate => Validate,
-    /// The column of dates or numbers that puts the rows in order for forward validation.
+    /// The column of dates or numbers that puts the rows in order, for forward validation or as the occasions of a working correlation.
     time: &str => String as Column,
     /// The number of bootstrap samples. The default is 200.
     resamples: usize => usize,
@@ -177,7 +206,7 @@ options! {
     threads: usize => usize,
     /// The memory for the rows of a file, beyond which they go to a temporary file. The default is what is free.
     memory: Memory => Memory,
-    /// Seeds the folds, and the subsamples that warm-start a solver.
+    /// Seeds the folds, the imputations, and the subsamples that warm-start a solver.
     seed: u64 => u64,
 }
 
@@ -210,6 +239,10 @@ impl Spec {
         Self { watcher: None, ..self.clone() }
     }
 
+    pub(crate) fn forcing_firth(&self) -> Self {
+        Self { forces_firth: true, ..self.clone() }
+    }
+
     /// The columns that the fit will read, once the options have been checked.
     pub fn needs(&self) -> Result<Needs> {
         self.check()?;
@@ -220,10 +253,13 @@ impl Spec {
             needs.add_classes(&outcome);
         }
         needs.add_numbers(
-            [&self.weights, &self.sampling_weights, &self.offset].into_iter().flatten(),
+            [&self.weights, &self.sampling_weights, &self.offset, &self.fpc].into_iter().flatten(),
         );
+        self.condition()?.iter().for_each(|condition| needs.add_expr(condition));
+        needs.named.extend_from_slice(names(&self.auxiliary));
+        needs.patterns = names(&self.replicate_weights).into();
         self.absorbed_names().iter().for_each(|name| needs.add_classes(&Expr::Name(name.clone())));
-        needs.add_groups(&[self.strata_names(), self.cluster_names()].concat());
+        needs.add_groups(&[self.strata_names(), &self.design_groups()].concat());
         needs.named.extend(
             self.reserved().into_iter().chain(self.alternative.clone()).chain(self.time.clone()),
         );
@@ -232,22 +268,39 @@ impl Spec {
 
     /// The columns that options name, which `.` leaves out and in which a row needs a value.
     pub(crate) fn reserved(&self) -> Vec<String> {
-        let single = [&self.weights, &self.sampling_weights, &self.offset].into_iter().flatten();
+        let single = [&self.weights, &self.sampling_weights, &self.offset, &self.fpc];
         let groupings =
-            self.strata_names().iter().chain(self.cluster_names()).chain(self.absorbed_names());
-        single.chain(groupings).chain(&self.folds).chain(&self.withheld).cloned().collect()
+            [self.strata_names(), &self.design_groups(), self.absorbed_names()].concat();
+        let others = single.into_iter().flatten().chain(&groupings).chain(&self.folds);
+        others
+            .chain(self.occasions())
+            .chain(&self.imputation)
+            .chain(&self.withheld)
+            .cloned()
+            .collect()
     }
 
     pub(crate) fn strata_names(&self) -> &[String] {
-        self.strata.as_ref().map_or(&[], Grouping::names)
+        names(&self.strata)
     }
 
     pub(crate) fn absorbed_names(&self) -> &[String] {
-        self.absorb.as_ref().map_or(&[], Grouping::names)
+        names(&self.absorb)
     }
 
     pub(crate) fn cluster_names(&self) -> &[String] {
-        self.cluster.as_ref().map_or(&[], Grouping::names)
+        names(&self.cluster)
+    }
+
+    /// The condition of `subset`.
+    pub(crate) fn condition(&self) -> Result<Option<Expr>> {
+        self.subset.as_deref().map(Formula::condition).transpose().map_err(|error| match error {
+            TableError::Formula(problem) => Error::Usage(
+                Message::from("`--subset` takes a condition such as \"age >= 18 & sex == 'f'\"; ")
+                    + problem,
+            ),
+            other => other.into(),
+        })
     }
 
     /// The columns that mark rows which must stay together in a fold or a resample.
@@ -301,6 +354,7 @@ impl Spec {
 
     pub(crate) fn chosen_covariance(&self) -> Covariance {
         match self.covariance {
+            _ if self.has_design() => Covariance::Design,
             _ if self.cluster.is_some() => Covariance::Cluster,
             None if self.sampling_weights.is_some() => Covariance::Hc0,
             chosen => chosen.unwrap_or(Covariance::Model),
@@ -314,7 +368,10 @@ impl Spec {
         const MANY_CLUSTERS: usize = 50;
         match self.covariance {
             Some(chosen @ (Covariance::Hc0 | Covariance::Hc3)) => chosen,
-            None if clusters < MANY_CLUSTERS && self.sampling_weights.is_none() => Covariance::Hc3,
+            None if self.sampling_weights.is_some() || self.second_cluster.is_some() => {
+                Covariance::Hc1
+            }
+            None if clusters < MANY_CLUSTERS => Covariance::Hc3,
             _ => Covariance::Hc1,
         }
     }
@@ -364,7 +421,9 @@ impl Spec {
 
     /// The formula over the columns of `table`.
     pub(crate) fn expand(&self, table: &Table) -> Result<Formula> {
-        let reserved = Vec::from_iter(self.reserved().into_iter().chain(self.time.clone()));
+        let mut reserved = Vec::from_iter(self.reserved().into_iter().chain(self.time.clone()));
+        reserved.extend(self.replicate_columns(table)?);
+        reserved.extend_from_slice(names(&self.auxiliary));
         let mut formula = Formula::expand(&self.formula, table, &reserved)?;
         formula.min_level_count = self.min_level_count.map(|count| count as f64);
         // The whole table has passed the checks, and any column may look like an identifier in a few of its rows.

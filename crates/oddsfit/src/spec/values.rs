@@ -49,6 +49,23 @@ pub enum Covariance {
     Hc3,
     /// A sandwich of cluster sums. As an option, it is that of HC1.
     Cluster,
+    /// A survey's design, by linearization or replicate weights. The options of a survey imply it.
+    Design,
+    /// For grouped counts, the inverse information times Pearson's dispersion.
+    Dispersion,
+}
+
+/// What a survey's stratum adds to the variance if it has only one sampling unit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum SingleUnit {
+    /// Nothing, as the unit was sure to be chosen.
+    Certainty,
+    /// The unit's squared distance from the mean of all units, which errs on the large side.
+    Centered,
+    /// The average of the other strata.
+    Scaled,
 }
 
 /// How Firth's fit predicts (Puhr et al., 2017).
