@@ -8,6 +8,7 @@ use oddsfit_kernels::Runtime;
 use serde::{Deserialize, Serialize};
 
 use super::counts::trials;
+use super::subset::{in_subset, restricted};
 use super::weighting::{Weighting, scaled_weights};
 use crate::error::Result;
 use crate::spec::Spec;
@@ -19,6 +20,8 @@ pub(crate) struct CompleteCases<'a> {
     pub used: Vec<String>,
     /// For each column, the rows in which it is missing.
     pub missing: MissingRows,
+    /// Whether each row of the table is in any subset. The other fields know only of those that are.
+    pub inside: Option<Vec<bool>>,
     /// The number of rows with no missing value.
     pub complete: usize,
     /// The complete rows with a positive weight.
@@ -68,7 +71,12 @@ impl<'a> CompleteCases<'a> {
             exprs.extend(formula.random.iter().flat_map(|own| own.exprs()));
         }
         table.survey(&used, runtime)?;
-        let (mut frame, missing) = ModelFrame::complete(table, &exprs)?;
+        let ((frame, mut missing), inside) =
+            (ModelFrame::complete(table, &exprs)?, in_subset(spec, table)?);
+        let mut frame = restricted(frame, inside.as_deref());
+        if let Some(inside) = &inside {
+            missing.iter_mut().for_each(|column| column.1.retain(|&row| inside[row]));
+        }
         let (complete, mut uncounted) = (frame.count(), None);
         if let Some(keep) = keep {
             frame = frame.select((0..complete).filter(|&position| keep(frame.row(position))));
@@ -85,7 +93,7 @@ impl<'a> CompleteCases<'a> {
             };
             (uncounted, frame) = (Some(with(false)), with(true));
         }
-        Ok(Self { formula, used, missing, complete, frame, uncounted })
+        Ok(Self { formula, used, missing, inside, complete, frame, uncounted })
     }
 
     /// The observations that each row of the table holds, unless that is one for all.

@@ -13,11 +13,13 @@ use serde::{Deserialize, Serialize};
 
 use super::complete_cases::CompleteCases;
 use super::response::OutcomeCounts;
+use super::subset::{self, restricted};
 use super::weighting::Weighting;
 use crate::error::{Error, Result};
 use crate::family::OutcomeKind;
 use crate::output::numbers::count;
 use crate::results::summary::Dropped;
+use crate::results::survey::Subset;
 use crate::spec::Spec;
 
 /// In fewer rows, distinct values are no sign of an identifier. A rule of thumb.
@@ -71,6 +73,7 @@ impl LabelCounts {
 pub(crate) struct FirstPass {
     names: Vec<String>,
     complete: usize,
+    pub subset: Option<Subset>,
     /// The number of complete rows with a positive weight.
     pub counted: usize,
     /// The sum of any sampling weights.
@@ -112,11 +115,19 @@ impl FirstPass {
         with_variables: bool,
         runtime: &Runtime,
     ) -> Result<Self> {
-        let CompleteCases { formula, used, missing, complete, frame, uncounted } = cases;
+        let CompleteCases { formula, used, missing, inside, complete, frame, uncounted } = cases;
         let (table, binary) = (frame.table(), spec.chosen_family().outcome() == OutcomeKind::YesNo);
         let outcomes = OutcomeCounts::of(spec, &formula.response, frame)?;
         let (weighting, has_missing) =
             (Weighting::of_table(spec, table, 1.0)?, *complete < table.rows());
+        // A row outside the subset is not seen at all.
+        let seen = inside.as_ref().map(|inside| {
+            let each = inside.iter().enumerate();
+            Weighting::Frequencies(
+                each.map(|(row, &is_in)| f64::from(is_in) * weighting.seen(row)).collect(),
+            )
+        });
+        let seen = seen.as_ref().unwrap_or(&weighting);
         // The outcome needs counting again only if rows were dropped or have frequency weights.
         let uneven = frame.count() < table.rows() || spec.weights.is_some();
         let outcome = match &formula.response {
@@ -128,17 +139,17 @@ impl FirstPass {
                         known.spread(labels.codes().iter().map(|&code| code.into()).collect()),
                     ))
                 };
-                ModelFrame::having(table, [expr]).and_then(coded).ok()
+                let known = ModelFrame::having(table, [expr]);
+                known.and_then(|known| coded(restricted(known, inside.as_deref()))).ok()
             }
             _ => None,
         };
-        let label_counts = |rows: &mut dyn Iterator<Item = usize>| {
-            LabelCounts::of(rows, &weighting, outcome.as_ref())
-        };
+        let label_counts =
+            |rows: &mut dyn Iterator<Item = usize>| LabelCounts::of(rows, seen, outcome.as_ref());
         let all = match (&outcome, outcomes.labels.first().filter(|_| binary)) {
             (Some(_), _) => label_counts(&mut (0..table.rows())),
             (None, value_counts) => LabelCounts {
-                seen: weighting.total_seen(table.rows()),
+                seen: seen.total_seen(table.rows()),
                 labels: value_counts
                     .into_iter()
                     .flat_map(|value_counts| {
@@ -164,6 +175,7 @@ impl FirstPass {
         Ok(Self {
             names: table.names().to_vec(),
             complete: *complete,
+            subset: subset::count_subset(spec, table)?,
             counted: frame.count(),
             weight: spec.sampling_weights.as_ref().map(|_| {
                 (0..frame.count()).map(|position| weighting.weight(frame.row(position))).sum()
@@ -175,7 +187,7 @@ impl FirstPass {
             all,
             incomplete: (0..lacking.len())
                 .filter(|&row| lacking[row])
-                .map(|row| weighting.seen(row))
+                .map(|row| seen.seen(row))
                 .sum(),
             refuses_heavy_loss: with_variables
                 && !spec.predictions_only
@@ -217,6 +229,9 @@ impl FirstPass {
             return Err(Error::Data("the parts of the table have different columns; give them all the same ones, in the same order".into()));
         }
         self.complete += other.complete;
+        if let Some((own, more)) = self.subset.as_mut().zip(other.subset) {
+            subset::merge(own, more);
+        }
         self.counted += other.counted;
         self.weight = self.weight.zip(other.weight).map(|(own, more)| own + more);
         self.outcomes.merge(other.outcomes)?;
@@ -260,7 +275,7 @@ impl FirstPass {
             _ if self.counted > 0 && self.refuses_heavy_loss && 2.0 * self.incomplete > self.all.seen => {
                 let worst = Vec::from_iter(missing.iter().take(8).map(|(name, rows)| format!("`{name}` in {}", count(*rows))));
                 Error::Data(message!(
-                    "missing values would lose {} of the {all} rows: {}{}. Leave those columns out of the formula, or give `--on-missing fill` to fill them in or `--on-missing drop` to fit the rest",
+                    "missing values would lose {} of the {all} rows: {}{}. Leave those columns out of the formula, or give `--impute 20` for estimates and intervals, `--on-missing fill` for predictions, or `--on-missing drop` to fit the rest",
                     count(self.incomplete),
                     worst.join(", "),
                     if missing.len() > worst.len() { ", …" } else { "" }
@@ -269,6 +284,7 @@ impl FirstPass {
             _ if self.counted > 0 => return Ok(self.inspection.check_totals()?),
             _ if self.complete > 0 => Error::Data("every row has a weight or a total count of zero, so there is nothing to fit".into()),
             Some((name, rows)) => TableError::column(name, message!("is missing in {} of {all} rows, and no row is complete; leave it out of the formula, or ", count(*rows)) + if self.fills { "fill it in" } else { "give `--on-missing fill`" }).into(),
+            None if self.subset.as_ref().is_some_and(|own| own.outside > 0) => Error::Data("no row meets the condition of `--subset`; check its spelling and its values".into()),
             None => Error::Data("the table has no rows, so there is nothing to fit".into()),
         })
     }
@@ -291,7 +307,8 @@ impl FirstPass {
                 variable.reads(name) && (variable.levels().is_none() || variable.is_transformed())
             })
         };
-        self.inspection.warnings(is_quantity).into_iter().chain(warning).collect()
+        let of_subset = self.subset.iter().flat_map(subset::warnings);
+        self.inspection.warnings(is_quantity).into_iter().chain(warning).chain(of_subset).collect()
     }
 
     /// For each column with missing values, how many rows lack it and whether their share of

@@ -8,6 +8,7 @@ use oddsfit_data::{Coefficient, Encoding};
 use oddsfit_kernels::{Design, Runtime};
 use serde::{Deserialize, Serialize};
 
+use super::dependence::Dependence;
 use super::response::Observed;
 use crate::error::{Error, Result};
 
@@ -110,8 +111,8 @@ pub(crate) struct ModelData<'a> {
     pub offset: Option<Cow<'a, [f64]>>,
     /// The first row of each stratum, and then the number of rows.
     pub strata: Option<Vec<usize>>,
-    /// Each row's cluster, and their number.
-    pub clusters: Option<(Vec<u32>, usize)>,
+    /// Any clusters or survey design that errors rest on.
+    pub dependence: Option<Dependence<'a>>,
     /// For a distributed fit, the remote rows and their sums. The other fields then hold only a
     /// sample.
     pub remote: Option<(&'a dyn RemoteRows, RowSums)>,
@@ -153,7 +154,7 @@ impl<'a> ModelData<'a> {
             frequency_weights: None,
             offset: None,
             strata: None,
-            clusters: None,
+            dependence: None,
             remote: None,
         }
     }

@@ -88,7 +88,7 @@ impl Strata {
         }
 
         let single = [&spec.weights, &spec.sampling_weights, &spec.folds].into_iter().flatten();
-        for column in single.chain(spec.cluster_names()) {
+        for column in single.chain(&spec.design_groups()) {
             let (values, _) = frame.groups(std::slice::from_ref(column))?;
             if let Some(pair) = order.windows(2).find(|pair| {
                 groups[pair[0]] == groups[pair[1]] && values[pair[0]] != values[pair[1]]
