@@ -3,14 +3,21 @@
 pub(crate) mod absorbed;
 pub(crate) mod classes;
 pub(crate) mod complete_cases;
+pub(crate) mod copies;
 pub(crate) mod counts;
+pub(crate) mod dependence;
 pub(crate) mod first_pass;
 pub(crate) mod groups;
+pub(crate) mod imputation;
 pub(crate) mod model_data;
+pub(crate) mod occasions;
 pub(crate) mod periods;
+pub(crate) mod replicates;
 pub(crate) mod response;
 pub(crate) mod separation_evidence;
 pub(crate) mod strata;
+pub(crate) mod subset;
+mod survey;
 pub(crate) mod weighting;
 
 use oddsfit_core::Outcome;
@@ -22,6 +29,7 @@ use serde::{Deserialize, Serialize};
 
 use self::absorbed::Absorption;
 use self::complete_cases::{CompleteCases, QueryPurpose, product_of_weights};
+use self::dependence::Dependence;
 use self::first_pass::FirstPass;
 use self::groups::Groups;
 use self::model_data::{ModelColumns, ModelData};
@@ -32,6 +40,7 @@ use self::weighting::scaled_weights;
 use crate::error::{Error, Result, refuse};
 use crate::family::OutcomeKind;
 use crate::results::summary::Dropped;
+use crate::results::survey::Subset;
 use crate::spec::Spec;
 
 /// Work on the columns of fewer rows stays on one thread, as sharing it would gain little. A rule
@@ -60,6 +69,52 @@ impl EncodingPlan {
         Ok(Self { encoding, coding, mean_weight: first_pass.mean_weight() })
     }
 
+    /// The plan for rows in memory, with their first pass and what was filled. It reuses any `known` encoding.
+    pub fn of_cases(
+        spec: &Spec,
+        cases: &mut CompleteCases,
+        known: Option<&Encoding>,
+        runtime: &Runtime,
+    ) -> Result<(Self, FirstPass, Vec<Filled>)> {
+        let by_column = if cases.frame.count() < LEAST_PARALLEL_ROWS {
+            runtime.serial()
+        } else {
+            runtime.clone()
+        };
+        let mut filled = Vec::new();
+        if spec.fills() && known.is_none() {
+            let ask =
+                |source: &Expr, query| cases.answer(spec, source, &query, QueryPurpose::Median);
+            let column_source = ColumnSource::<Error> { ask: &ask, in_memory: true };
+            let fills = Fills::learn(
+                &cases.formula,
+                &cases.fill_survey(spec, runtime)?,
+                &column_source,
+                &by_column,
+            )?;
+            fills.apply(&mut cases.formula);
+            filled = fills.filled;
+        }
+        let first_pass = FirstPass::of(spec, cases, known.is_none(), runtime)?;
+        let plan = Self::learn(spec, &cases.formula, &first_pass, || {
+            let purpose = QueryPurpose::Basis { mean_weight: first_pass.mean_weight() };
+            let ask = |source: &Expr, query| cases.answer(spec, source, &query, purpose);
+            let column_source = ColumnSource::<Error> { ask: &ask, in_memory: true };
+            known.cloned().map_or_else(
+                || {
+                    Encoding::learn(
+                        &cases.formula,
+                        &first_pass.variables,
+                        &column_source,
+                        &by_column,
+                    )
+                },
+                Ok,
+            )
+        })?;
+        Ok((plan, first_pass, filled))
+    }
+
     /// Encodes the rows of `frame`, with no column centred.
     pub fn model_data<'a>(
         &self,
@@ -79,7 +134,6 @@ impl EncodingPlan {
             frequency_weights: given.filter(|_| spec.weights.is_some()).map(Into::into),
             offset: self.encoding.offset(frame)?.map(Into::into),
             catch_all_columns: self.encoding.catch_all_columns(),
-            clusters: spec.cluster.as_ref().map(|by| frame.groups(by.names())).transpose()?,
             ..ModelData::new(self.encoding.design(frame, runtime)?, columns, observed)
         })
     }
@@ -102,6 +156,7 @@ pub(crate) struct Prepared<'a> {
     pub groups: Groups,
     pub absorption: Absorption,
     pub n_dropped: usize,
+    pub subset: Option<Subset>,
     pub dropped: Vec<Dropped>,
     pub filled: Vec<Filled>,
     pub warnings: Vec<Notice>,
@@ -121,42 +176,7 @@ impl<'a> Prepared<'a> {
     ) -> Result<Self> {
         let (known, keep) = restriction.unzip();
         let mut cases = CompleteCases::new(spec, table, keep, runtime)?;
-        let by_column = if cases.frame.count() < LEAST_PARALLEL_ROWS {
-            runtime.serial()
-        } else {
-            runtime.clone()
-        };
-        let mut filled = Vec::new();
-        if spec.fills() && known.is_none() {
-            let ask =
-                |source: &Expr, query| cases.answer(spec, source, &query, QueryPurpose::Median);
-            let column_source = ColumnSource::<Error> { ask: &ask, in_memory: true };
-            let fills = Fills::learn(
-                &cases.formula,
-                &cases.fill_survey(spec, runtime)?,
-                &column_source,
-                &by_column,
-            )?;
-            fills.apply(&mut cases.formula);
-            filled = fills.filled;
-        }
-        let first_pass = FirstPass::of(spec, &cases, known.is_none(), runtime)?;
-        let plan = EncodingPlan::learn(spec, &cases.formula, &first_pass, || {
-            let purpose = QueryPurpose::Basis { mean_weight: first_pass.mean_weight() };
-            let ask = |source: &Expr, query| cases.answer(spec, source, &query, purpose);
-            let column_source = ColumnSource::<Error> { ask: &ask, in_memory: true };
-            known.cloned().map_or_else(
-                || {
-                    Encoding::learn(
-                        &cases.formula,
-                        &first_pass.variables,
-                        &column_source,
-                        &by_column,
-                    )
-                },
-                Ok,
-            )
-        })?;
+        let (plan, first_pass, filled) = EncodingPlan::of_cases(spec, &mut cases, known, runtime)?;
         let mut absorption = Absorption::default();
         if spec.absorb.is_some() {
             let observed = plan.coding.apply(spec, &cases.formula.response, &cases.frame)?;
@@ -178,7 +198,10 @@ impl<'a> Prepared<'a> {
             );
             (frame, strata) = (frame.select(order), Some(arranged));
         }
-        let model_data = plan.model_data(spec, &frame, observed, runtime)?;
+        let model_data = ModelData {
+            dependence: Dependence::of_rows(spec, &frame)?,
+            ..plan.model_data(spec, &frame, observed, runtime)?
+        };
         let mut prepared = Self {
             filled,
             groups,
@@ -221,6 +244,7 @@ impl<'a> Prepared<'a> {
             groups: Groups::default(),
             absorption: Absorption::default(),
             n_dropped: first_pass.n_dropped(),
+            subset: first_pass.subset.clone(),
             dropped,
             filled: Vec::new(),
             warnings,
