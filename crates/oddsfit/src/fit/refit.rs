@@ -8,8 +8,11 @@ use super::resampling::{DUPLICATES, Multiplicities, ResamplingUnits};
 use super::validation::{Procedure, RESAMPLED};
 use crate::error::{Error, Result};
 use crate::evaluate::observed::{LabelledPredictions, labelled_predictions};
+use crate::predict::Model;
 use crate::predict::fit::Fit;
+use crate::predict::predictions::Predictions;
 use crate::prepare::counts::resampled_counts;
+use crate::prepare::imputation::Imputations;
 use crate::prepare::weighting::Weighting;
 use crate::spec::Spec;
 
@@ -17,6 +20,8 @@ use crate::spec::Spec;
 pub(super) struct Refit<'a> {
     fit: &'a Fit,
     frame: &'a ModelFrame<'a>,
+    /// The frame's table, before any imputation.
+    table: &'a Table<'a>,
     weighting: Weighting,
 }
 
@@ -29,14 +34,15 @@ pub(super) struct Resample<'a> {
 }
 
 impl<'a> Refit<'a> {
-    pub fn new(fit: &'a Fit, frame: &'a ModelFrame<'a>) -> Result<Self> {
-        Ok(Self { fit, frame, weighting: Weighting::of(&fit.spec, frame)? })
+    pub fn new(fit: &'a Fit, frame: &'a ModelFrame<'a>, table: &'a Table<'a>) -> Result<Self> {
+        Ok(Self { fit, frame, table, weighting: Weighting::of(&fit.spec, frame)? })
     }
 }
 
 impl<'a> Procedure for Refit<'a> {
     type Resample = Resample<'a>;
-    type Model = Fit;
+    /// With any imputations that its predictions are averaged over.
+    type Model = (Fit, Option<Imputations>);
 
     fn resample(
         &self,
@@ -69,8 +75,7 @@ impl<'a> Procedure for Refit<'a> {
                 positions.clone().map(|position| factors(position)[part]).collect(),
             )
         });
-        let (mut table, mut added) =
-            (self.frame.table().view().numbers(RESAMPLED, weights), Vec::new());
+        let (mut table, mut added) = (self.table.view().numbers(RESAMPLED, weights), Vec::new());
         for (name, values) in counts.chain(duplicates.map(|times| (DUPLICATES.into(), times))) {
             table = table.numbers(&name, column(values));
             added.push(name);
@@ -78,7 +83,7 @@ impl<'a> Procedure for Refit<'a> {
         Resample { table, spec: self.fit.spec.reweighted(RESAMPLED, added), rows }
     }
 
-    fn fit(&self, resample: &Resample, runtime: &Runtime) -> Result<Fit> {
+    fn fit(&self, resample: &Resample, runtime: &Runtime) -> Result<Self::Model> {
         let mut fit = fit_estimates(&resample.spec, &resample.table, runtime)?;
         if fit.summary.classes != self.fit.summary.classes {
             return Err(Error::Data(
@@ -86,19 +91,62 @@ impl<'a> Procedure for Refit<'a> {
             ));
         }
         fit.summary.threshold = self.fit.summary.threshold;
-        Ok(fit)
+        Ok((
+            fit,
+            Imputations::without_outcome(
+                &self.fit.spec,
+                self.table,
+                Some(&resample.rows),
+                runtime,
+            )?,
+        ))
     }
 
     fn labelled(
         &self,
-        fit: &Fit,
+        (fit, imputations): &Self::Model,
         resample: &Resample,
         runtime: &Runtime,
     ) -> Result<LabelledPredictions> {
-        labelled_predictions(
-            fit,
-            &ModelFrame::of_rows(&resample.table, resample.rows.clone()),
-            runtime,
-        )
+        predictions(fit, imputations.as_ref(), &resample.table, &resample.rows, runtime)
     }
+}
+
+/// The predictions for some `rows` of `table`, averaged over any `imputations` of their gaps.
+fn predictions(
+    fit: &Fit,
+    imputations: Option<&Imputations>,
+    table: &Table,
+    rows: &[usize],
+    runtime: &Runtime,
+) -> Result<LabelledPredictions> {
+    let Some(imputations) = imputations else {
+        return labelled_predictions(fit, &ModelFrame::of_rows(table, rows.into()), runtime);
+    };
+    let predict = |copy: usize| {
+        let completed = imputations.completed(table, copy)?;
+        fit.predict_frame_with_log_odds(&ModelFrame::of_rows(&completed, rows.into()), runtime)
+    };
+    let mut mean = Predictions { log_odds: Vec::new(), ..predict(0)? };
+    for copy in 1..imputations.count() {
+        for (own, more) in mean.probabilities.iter_mut().zip(predict(copy)?.probabilities) {
+            own.iter_mut()
+                .zip(more)
+                .for_each(|(own, more)| *own += (more - *own) / (copy + 1) as f64);
+        }
+    }
+    LabelledPredictions::new(&fit.target(), table, &mean)
+}
+
+/// What a `fit` predicts for the rows of its `frame`, which `table` has before any imputation. A
+/// value that was imputed from its row's outcome would flatter the fit.
+pub(super) fn training_predictions(
+    fit: &Fit,
+    frame: &ModelFrame,
+    table: &Table,
+    runtime: &Runtime,
+) -> Result<LabelledPredictions> {
+    let rows = Vec::from_iter((0..frame.count()).map(|position| frame.row(position)));
+    let imputations = Imputations::without_outcome(&fit.spec, table, None, runtime)?;
+    predictions(fit, imputations.as_ref(), table, &rows, runtime)
 }
