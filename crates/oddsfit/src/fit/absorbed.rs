@@ -6,7 +6,7 @@ use oddsfit_data::{Code, Notice};
 use oddsfit_kernels::{Dense, Design, Layout, Runtime};
 
 use super::findings::{Findings, InferenceFindings};
-use super::unpenalized::covariance::robust_covariance;
+use super::unpenalized::covariance::{dispersion_df, robust_covariance};
 use crate::error::{Error, Result};
 use crate::output::numbers::{count, listed, number};
 use crate::predict::covariance::CovarianceMatrix;
@@ -26,6 +26,38 @@ pub(crate) fn solve(spec: &Spec, prepared: &Prepared, runtime: &Runtime) -> Resu
     Ok(AbsorbedFit::new(&likelihood, spec.chosen_link(), &prepared.groups.groupings)?)
 }
 
+fn count_parameters(prepared: &Prepared, fitted: &AbsorbedFit) -> usize {
+    fitted.columns.len() + AbsorbedFit::count_effects(&prepared.groups.groupings)
+}
+
+/// The dispersion and its degrees of freedom, if it scales the errors.
+pub(crate) fn dispersion(
+    spec: &Spec,
+    prepared: &Prepared,
+    fitted: &AbsorbedFit,
+) -> Result<Option<(f64, f64)>> {
+    let df = || dispersion_df(&prepared.model_data, count_parameters(prepared, fitted));
+    let df = (spec.chosen_covariance() == Covariance::Dispersion).then(df).transpose()?;
+    Ok(df.map(|df| (fitted.pearson_chi_square() / df, df)))
+}
+
+/// The warning that the correction for few clusters falls short, as levels span them.
+fn crossing_warning(prepared: &Prepared) -> Option<Notice> {
+    let dependence = prepared
+        .model_data
+        .dependence
+        .as_ref()
+        .filter(|own| own.cluster_covariance == Some(Covariance::Hc3))?;
+    let (groups, clusters) = (&prepared.groups, &dependence.clusterings[0].codes);
+    let (mut known, codes) = (vec![None; groups.groupings[0].levels], &groups.groupings[0].codes);
+    codes.iter().zip(clusters).any(|(&code, cluster)| *known[code as usize].get_or_insert(cluster) != cluster).then(|| {
+        Code::FewClusters.says(format!(
+            "The levels of `{}` span the few clusters, and the correction for those holds the levels' effects fixed, so the errors may be too small. As an ordinary factor it gets the whole correction.",
+            groups.encodings[0].name()
+        ))
+    })
+}
+
 /// The covariance of the coefficients that are not aliased.
 fn covariance(
     spec: &Spec,
@@ -33,8 +65,10 @@ fn covariance(
     fitted: &AbsorbedFit,
     runtime: &Runtime,
 ) -> Result<Mat<f64>> {
-    if spec.chosen_covariance() == Covariance::Model || fitted.columns.is_empty() {
-        return Ok(fitted.covariance.clone());
+    if !spec.is_robust() || fitted.columns.is_empty() {
+        return Ok(
+            &fitted.covariance * dispersion(spec, prepared, fitted)?.map_or(1.0, |own| own.0)
+        );
     }
     let ((eta, residuals), model_data) = (fitted.partialled_out(), &prepared.model_data);
     let columns = Layout::Columns(residuals.into_iter().map(Into::into).collect());
@@ -117,7 +151,9 @@ pub(super) fn fit_absorbed(
     };
 
     let mut warnings = Vec::from_iter(bias_warning(spec, prepared, corrected.is_some()));
-    let (wald, mut terms) = (base_summary.wald(), Vec::new());
+    warnings.extend(crossing_warning(prepared));
+    let df = dispersion(spec, prepared, &fitted)?.map(|own| own.1);
+    let (wald, mut terms) = (base_summary.wald_on(df), Vec::new());
     for (index, mut term) in blank_terms(base_summary, coefficients, 1, (0..places.len()).collect())
     {
         if let Some(place) = places[index] {
@@ -147,11 +183,14 @@ pub(super) fn fit_absorbed(
     let each = groups.encodings.iter().cloned().zip(effects).zip(means);
     let absorption = prepared.absorption.clone();
     let described = absorption.factors.iter().map(|own| {
-        format!(
-            "{} ({} levels, and {} more whose outcome never varies)",
-            own.name, own.levels, own.dropped_levels
-        )
+        let dropped = (own.dropped_levels > 0)
+            .then(|| format!(", and {} more whose outcome never varies", own.dropped_levels));
+        format!("{} ({} levels{})", own.name, own.levels, dropped.unwrap_or_default())
     });
+    let left_out = match absorption.uninformative {
+        0.0 => String::new(),
+        rows => format!(" The {} rows of such levels say nothing, and are left out.", count(rows)),
+    };
     Ok(Findings {
         random_effects: Some(RandomEffects::absorbed(each, places.len())),
         predictors: vec![predictor],
@@ -160,7 +199,9 @@ pub(super) fn fit_absorbed(
         null_loss: oddsfit_core::null_loss(&Likelihood::new(data, &family, &[0], runtime.clone()))?,
         convergence: fitted.convergence.clone(),
         inference: InferenceFindings {
-            parameters: Some(fitted.columns.len() + AbsorbedFit::count_effects(&groups.groupings)),
+            parameters: Some(count_parameters(prepared, &fitted)),
+            pearson_chi2: Some(fitted.pearson_chi_square()),
+            df,
             separation: Some(if fitted.separated_rows > 0 {
                 Separation::QuasiComplete
             } else {
@@ -171,10 +212,6 @@ pub(super) fn fit_absorbed(
         },
         penalty: None,
         warnings,
-        notes: vec![format!(
-            "Absorbed: {}. The {} rows of such levels say nothing, and are left out.",
-            Vec::from_iter(described).join("; "),
-            count(absorption.uninformative)
-        )],
+        notes: vec![format!("Absorbed: {}.{left_out}", Vec::from_iter(described).join("; "))],
     })
 }

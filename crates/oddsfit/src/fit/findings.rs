@@ -1,6 +1,6 @@
 //! What an estimator returns, whichever it is.
 
-use oddsfit_core::Convergence;
+use oddsfit_core::{Convergence, Correlation};
 use oddsfit_data::Notice;
 
 use crate::predict::linear_predictor::LinearPredictor;
@@ -40,11 +40,22 @@ pub(crate) struct InferenceFindings {
     pub ci: Option<Ci>,
     pub correction: Option<Correction>,
     pub pearson_chi2: Option<f64>,
+    /// The degrees of freedom of tests, where only the fit can tell them.
+    pub df: Option<f64>,
     /// The log of Jeffreys's or the Cauchy prior at the estimates.
     pub log_prior: Option<f64>,
     pub lr_tests: Option<Vec<Test>>,
     pub proportional_odds_test: Option<Vec<Test>>,
     pub mixed: Option<MixedFindings>,
+    pub gee: Option<GeeFindings>,
+}
+
+/// What only a fit by estimating equations has.
+pub(crate) struct GeeFindings {
+    pub structure: Correlation,
+    pub correlations: Vec<Option<f64>>,
+    pub occasions: Option<Vec<String>>,
+    pub qic: f64,
 }
 
 /// What only a fit with random effects has.

@@ -5,6 +5,7 @@
 pub(crate) mod absorbed;
 mod findings;
 pub(crate) mod fitted_rows;
+mod gee;
 pub(crate) mod goodness_of_fit;
 mod iia_test;
 mod large_factor;
@@ -12,6 +13,7 @@ mod mixed;
 mod notices;
 mod odds_ratios;
 pub(crate) mod penalized;
+mod pooled;
 mod prevalence;
 mod refit;
 pub(crate) mod resampling;
@@ -19,6 +21,7 @@ mod side_tests;
 pub(crate) mod summary;
 pub(crate) mod unpenalized;
 pub(crate) mod validation;
+mod wald_tests;
 
 use oddsfit_core::Likelihood;
 use oddsfit_data::{ModelFrame, Table};
@@ -28,14 +31,13 @@ use self::fitted_rows::with_fitted_rows;
 use self::iia_test::independence_test;
 use self::mixed::fit_mixed;
 use self::penalized::fit_penalized;
-use self::refit::Refit;
+use self::refit::{Refit, training_predictions};
 use self::side_tests::side_test;
 use self::summary::{base_summary, summarize};
 use self::unpenalized::fit_unpenalized;
 use self::validation::Validator;
 use crate::drift::sample::Sample;
 use crate::error::{Error, Result};
-use crate::evaluate::observed::labelled_predictions;
 use crate::evaluate::threshold::reach_threshold;
 use crate::predict::fit::Fit;
 use crate::predict::predictions::Decision;
@@ -44,12 +46,38 @@ use crate::prepare::separation_evidence::{SeparationEvidence, SeparationQuery};
 use crate::results::summary::Summary;
 use crate::spec::Spec;
 
-/// Fits the model, and then adds what needs a finished fit: the IIA test, the threshold, the
-/// validation, and what it keeps of its rows.
-pub(crate) fn fit_table(spec: &Spec, table: &Table, runtime: &Runtime) -> Result<Fit> {
+/// Fits the model, and gives the result to `finish` with its rows.
+fn with_fit<T>(
+    spec: &Spec,
+    table: &Table,
+    runtime: &Runtime,
+    finish: impl FnOnce(Fit, &Prepared) -> Result<T>,
+) -> Result<T> {
     spec.check()?;
+    if spec.is_pooled() {
+        return pooled::with_pooled(spec, table, runtime, finish);
+    }
     let prepared = Prepared::new(spec, table, runtime)?;
-    let mut fit = estimate(spec, &prepared, runtime)?;
+    finish(estimate(spec, &prepared, runtime)?, &prepared)
+}
+
+pub(crate) fn fit_table(spec: &Spec, table: &Table, runtime: &Runtime) -> Result<Fit> {
+    with_fit(spec, table, runtime, |fit, prepared| {
+        // Of copies that were imputed elsewhere, the first stands for all.
+        let table = spec.imputation.as_ref().map_or(table, |_| prepared.frame.table());
+        finished(fit, spec, prepared, table, runtime)
+    })
+}
+
+/// Adds what needs a finished fit: the IIA test, the threshold, the validation, and what it keeps
+/// of the rows of `table`.
+fn finished(
+    mut fit: Fit,
+    spec: &Spec,
+    prepared: &Prepared,
+    table: &Table,
+    runtime: &Runtime,
+) -> Result<Fit> {
     let mut warnings = Vec::new();
     let independence = spec
         .iia_test
@@ -59,7 +87,7 @@ pub(crate) fn fit_table(spec: &Spec, table: &Table, runtime: &Runtime) -> Result
 
     let mut folds = spec
         .validates_by_folds()
-        .then(|| validator(&fit, &prepared, runtime)?.out_of_fold(&mut warnings))
+        .then(|| validator(&fit, prepared, table, runtime)?.out_of_fold(&mut warnings))
         .transpose()?;
     let rule = spec.rule();
     let threshold = match &folds {
@@ -69,7 +97,7 @@ pub(crate) fn fit_table(spec: &Spec, table: &Table, runtime: &Runtime) -> Result
         }
         None => Some(reach_threshold(
             &rule,
-            &labelled_predictions(&fit, &prepared.frame, runtime)?,
+            &training_predictions(&fit, &prepared.frame, table, runtime)?,
             "the training rows",
             runtime,
         )?),
@@ -81,8 +109,8 @@ pub(crate) fn fit_table(spec: &Spec, table: &Table, runtime: &Runtime) -> Result
         *least = fit.threshold();
     }
     let validate = |_| {
-        let training = labelled_predictions(&fit, &prepared.frame, runtime)?;
-        validator(&fit, &prepared, runtime)?.validate(training, folds)
+        let training = training_predictions(&fit, &prepared.frame, table, runtime)?;
+        validator(&fit, prepared, table, runtime)?.validate(training, folds)
     };
     let validation = spec.validate.map(validate).transpose()?;
     let warnings = fit.summary.warnings.iter().cloned().chain(warnings).collect();
@@ -92,21 +120,21 @@ pub(crate) fn fit_table(spec: &Spec, table: &Table, runtime: &Runtime) -> Result
         ..fit
     };
     let draw = |names: &[String], size: usize| Sample::draw(spec, table, names, size, 0);
-    with_fitted_rows(fit, &prepared, draw, runtime)
+    with_fitted_rows(fit, prepared, draw, runtime)
 }
 
 fn validator<'a>(
     fit: &'a Fit,
     prepared: &'a Prepared<'a>,
+    table: &'a Table<'a>,
     runtime: &'a Runtime,
 ) -> Result<Validator<'a, Refit<'a>>> {
-    Validator::new(Refit::new(fit, &prepared.frame)?, &fit.spec, prepared, runtime)
+    Validator::new(Refit::new(fit, &prepared.frame, table)?, &fit.spec, prepared, runtime)
 }
 
 /// The estimates and their table alone, for a fit that is only a step in making another model.
 pub(crate) fn fit_estimates(spec: &Spec, table: &Table, runtime: &Runtime) -> Result<Fit> {
-    spec.check()?;
-    estimate(spec, &Prepared::new(spec, table, runtime)?, runtime)
+    with_fit(spec, table, runtime, |fit, _| Ok(fit))
 }
 
 /// The estimates and their table.
@@ -129,6 +157,9 @@ pub(crate) fn estimate(spec: &Spec, prepared: &Prepared, runtime: &Runtime) -> R
                 ),
             };
         match prepared.groups.groupings.is_empty() {
+            true if let Some(structure) = spec.working_correlation() => {
+                gee::fit_gee(spec, structure, prepared, &base_summary, &gather_evidence, runtime)
+            }
             true => large_factor::fit_large_factor(spec, model_data, &base_summary, runtime)?
                 .map_or_else(
                     || fit_unpenalized(spec, model_data, &base_summary, &gather_evidence, runtime),
@@ -141,7 +172,7 @@ pub(crate) fn estimate(spec: &Spec, prepared: &Prepared, runtime: &Runtime) -> R
     let random = findings.random_effects.take().map(Box::new);
     let (predictors, summary) =
         summarize(spec, model_data, Some(prepared), base_summary, findings, runtime)?;
-    Ok(Fit {
+    let mut fit = Fit {
         spec: spec.without_watcher(),
         encoding: prepared.encoding.clone(),
         schema: prepared.schema.clone(),
@@ -153,7 +184,11 @@ pub(crate) fn estimate(spec: &Spec, prepared: &Prepared, runtime: &Runtime) -> R
         baseline: None,
         unseen: Default::default(),
         prediction_form: Default::default(),
-    })
+    };
+    if spec.is_survey() || spec.correlation.is_some() {
+        fit.summary.wald_tests = wald_tests::wald_tests(&fit, &model_data.columns);
+    }
+    Ok(fit)
 }
 
 /// Restates an error with the table's own numbering of rows.

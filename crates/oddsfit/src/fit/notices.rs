@@ -5,7 +5,9 @@ use oddsfit_data::{Code, Notice, OTHER_LEVEL};
 
 use crate::output::numbers::{count, listed};
 use crate::prepare::Prepared;
+use crate::prepare::dependence::Dependence;
 use crate::results::summary::{Dropped, Term};
+use crate::results::survey::SurveyDesign;
 use crate::spec::Spec;
 use crate::spec::values::Covariance;
 
@@ -68,30 +70,54 @@ pub(super) fn aliased(terms: &[Term], spec: &Spec) -> Option<Notice> {
 }
 
 /// Warns of each column whose dropped rows differ from the rest in their share of `positive`.
-pub(super) fn dropped_rows(dropped: &[Dropped], positive: &str) -> Vec<Notice> {
+pub(super) fn dropped_rows(spec: &Spec, dropped: &[Dropped], positive: &str) -> Vec<Notice> {
     let notice = |Dropped { rows, column, event_shares, .. }: &Dropped| {
         let [own, others] = event_shares
             .unwrap_or_default()
             .map(|share| format!("{:.*}%", usize::from(share < 0.1), 100.0 * share));
         Code::MissingValues.says(format!("The {rows} rows without `{column}` were dropped, and they differ: {own} {positive}, against {others} of the others. The fit describes complete rows only."))
     };
-    dropped.iter().filter(|dropped| dropped.outcomes_differ).map(notice).collect()
+    let mut notices = Vec::from_iter(dropped.iter().filter(|own| own.outcomes_differ).map(notice));
+    if let Some(last) = notices.last_mut().filter(|_| !spec.is_pooled() && !spec.fills()) {
+        last.message = last.message.clone()
+            + " To keep such rows, use `--impute 20` for estimates and intervals, or `--on-missing fill` for a model that must score rows with gaps.";
+    }
+    notices
 }
 
 /// Warns that there are too few clusters for the errors to be trusted.
-pub(super) fn few_clusters(clustering: (usize, Covariance)) -> Option<Notice> {
-    Some(Code::FewClusters.says(match clustering {
-        (clusters @ ..VERY_FEW_CLUSTERS, _) => message!("There are only {clusters} clusters, so the errors are very rough."),
-        (clusters @ ..FEW_CLUSTERS, Covariance::Hc0 | Covariance::Hc1) => message!("There are only {clusters} clusters, so these errors tend to be too small. `--covariance hc3` corrects for that."),
+pub(super) fn few_clusters(dependence: &Dependence) -> Option<Notice> {
+    let (counts, kind) = (&dependence.cluster_counts, dependence.cluster_covariance?);
+    let remedy = if counts.len() == 1 { " `--covariance hc3` corrects for that." } else { "" };
+    Some(Code::FewClusters.says(match (*counts.iter().min()?, kind) {
+        (clusters @ ..VERY_FEW_CLUSTERS, _) => {
+            message!("There are only {clusters} clusters, so the errors are very rough.")
+        }
+        (clusters @ ..FEW_CLUSTERS, Covariance::Hc0 | Covariance::Hc1) => {
+            message!("There are only {clusters} clusters, so these errors tend to be too small.")
+                + remedy
+        }
         _ => return None,
     }))
+}
+
+/// Warns where the columns of `cluster` together make each of the `rows` a cluster of its own, as
+/// the stages of a design or two crossed groupings would.
+pub(super) fn combined_clusters(spec: &Spec, dependence: &Dependence, rows: f64) -> Option<Notice> {
+    let units = match &dependence.survey {
+        Some(SurveyDesign::Linearization { units, .. }) => *units,
+        _ => *dependence.cluster_counts.first()?,
+    };
+    (spec.cluster_names().len() > 1 && units as f64 >= rows).then(|| {
+        Code::FewRows.says("The columns of `--cluster` together name one cluster, and here each has one row, so the errors allow for no dependence. For a sample in stages, name only the first. For two groupings that cross, use `--second-cluster`.")
+    })
 }
 
 /// Pearson's test of grouped counts, at the 1% level.
 pub(super) fn overdispersion((chi_square, df): (f64, f64)) -> Option<Notice> {
     let is_rejected = df >= 1.0
         && oddsfit_core::distributions::chi_square_p_value(chi_square, df as usize) < 0.01;
-    is_rejected.then(|| Code::Overdispersion.says("The counts vary more than the model allows (see the dispersion), so a term may be missing, or the errors too small. `--covariance hc3` allows for that."))
+    is_rejected.then(|| Code::Overdispersion.says("The counts vary more than the model allows (see the dispersion), so a term may be missing, or the errors too small. `--covariance dispersion` or `--covariance hc3` allows for that."))
 }
 
 /// The first few of `items`, for a note.

@@ -37,12 +37,7 @@ pub(crate) fn base_summary(spec: &Spec, model_data: &ModelData) -> Result<Summar
         baseline: baseline(spec, &observed.name, &observed.classes)?
             .map(|class| observed.classes[class].clone()),
         conf_level: spec.conf_level,
-        design_df: model_data
-            .clusters
-            .as_ref()
-            .filter(|_| !spec.is_penalized())
-            .map(|(_, count)| *count as f64 - 1.0)
-            .filter(|&df| df > 0.0),
+        design_df: model_data.dependence.as_ref().map(|own| own.df as f64),
         n: model_data.observations(),
         events: family.has_one_probability().then(events),
         ..Summary::default()
@@ -70,6 +65,8 @@ pub(crate) fn summarize(
         mut notes,
         ..
     } = findings;
+    let base_summary =
+        Summary { design_df: inference.df.or(base_summary.design_df), ..base_summary };
     let prevalence = PrevalenceCorrection::new(spec, model_data)?;
     prevalence.iter().for_each(|correction| {
         correction.apply(model_data, &mut predictors[0], &mut terms, base_summary.wald())
@@ -80,22 +77,21 @@ pub(crate) fn summarize(
         ..base_summary
     };
     if spec.predictions_only {
-        return Ok((predictors, base_summary));
+        let method = inference.method.unwrap_or(Method::Mle);
+        return Ok((predictors, Summary { method, ..base_summary }));
     }
     let terms = with_odds_ratios(spec, model_data, &base_summary, terms, runtime)?;
     let goodness = GoodnessOfFit::new(model_data, loss, null_loss, inference.parameters);
-    // These count observations, and a pseudo-likelihood has none.
-    let unless_sampled = |value: Option<f64>| value.filter(|_| spec.sampling_weights.is_none());
+    // These count observations, and a pseudo-likelihood or a quasi-likelihood has none.
+    let is_likelihood = spec.sampling_weights.is_none() && inference.gee.is_none();
+    let if_likelihood = |value: Option<f64>| value.filter(|_| is_likelihood);
     let df_residual =
         inference.pearson_chi2.and(inference.parameters).map(|count| base_summary.n - count as f64);
-    let pearson_chi2 = unless_sampled(inference.pearson_chi2.and_then(crate::output::json::finite));
+    let pearson_chi2 = if_likelihood(inference.pearson_chi2.and_then(crate::output::json::finite));
     let covariance = inference.ci.map(|_| spec.chosen_covariance());
-    let n_clusters = model_data
-        .clusters
-        .as_ref()
-        .map(|clusters| clusters.1)
-        .filter(|_| covariance == Some(Covariance::Cluster));
-    let cluster_covariance = n_clusters.map(|count| spec.cluster_covariance(count));
+    let occasions = inference.gee.as_ref().and_then(|own| own.occasions.clone());
+    let dependence = model_data.dependence.as_ref();
+    let clusters = |grouping: usize| dependence?.cluster_counts.get(grouping).copied();
     let with_prior = |method| {
         inference
             .log_prior
@@ -110,9 +106,12 @@ pub(crate) fn summarize(
     warnings.extend(notices::not_converged(&convergence));
     warnings.extend(prepared.into_iter().flat_map(notices::of_columns));
     warnings.extend(notices::aliased(&terms, spec));
+    warnings.extend(
+        prepared.into_iter().flat_map(|own| notices::dropped_rows(spec, &own.dropped, positive)),
+    );
+    warnings.extend(dependence.and_then(notices::few_clusters));
     warnings
-        .extend(prepared.into_iter().flat_map(|own| notices::dropped_rows(&own.dropped, positive)));
-    warnings.extend(n_clusters.zip(cluster_covariance).and_then(notices::few_clusters));
+        .extend(dependence.and_then(|own| notices::combined_clusters(spec, own, base_summary.n)));
     let has_model_counts =
         covariance == Some(Covariance::Model) && model_data.sums().grouped.is_some();
     warnings.extend(
@@ -146,12 +145,20 @@ pub(crate) fn summarize(
         null_log_likelihood: goodness.null_log_likelihood,
         deviance: goodness.deviance,
         null_deviance: goodness.null_deviance,
-        aic: unless_sampled(goodness.aic),
-        bic: unless_sampled(goodness.bic),
+        aic: if_likelihood(goodness.aic),
+        bic: if_likelihood(goodness.bic),
         penalized_log_likelihood: with_prior(Method::Firth),
         log_posterior: with_prior(Method::Cauchy),
         // These would credit the terms with what the groups explain.
-        pseudo_r2: goodness.pseudo_r2.filter(|_| inference.mixed.is_none()),
+        pseudo_r2: goodness
+            .pseudo_r2
+            .filter(|_| inference.mixed.is_none() && inference.gee.is_none()),
+        correlation: inference.gee.as_ref().map(|own| own.structure),
+        n_occasions: occasions.as_ref().map(Vec::len),
+        occasions: occasions
+            .filter(|_| spec.correlation == Some(oddsfit_core::Correlation::Unstructured)),
+        qic: inference.gee.as_ref().map(|own| own.qic),
+        working_correlation: inference.gee.map(|own| own.correlations),
         integration: inference.mixed.as_ref().map(|own| own.integration),
         variance_tests: inference.mixed.as_ref().and_then(|own| own.variance_tests.clone()),
         random: inference.mixed.map(|own| own.components),
@@ -167,8 +174,11 @@ pub(crate) fn summarize(
         separated_rows: separated_rows.flatten(),
         ci: inference.ci,
         covariance,
-        n_clusters,
-        cluster_covariance,
+        n_clusters: clusters(0),
+        n_second_clusters: clusters(1),
+        cluster_covariance: dependence.and_then(|own| own.cluster_covariance),
+        survey: dependence.and_then(|own| own.survey.clone()),
+        subset: prepared.and_then(|own| own.subset.clone()),
         correction: inference.correction,
         lr_tests: inference.lr_tests,
         proportional_odds_test: inference.proportional_odds_test,

@@ -170,7 +170,8 @@ impl<'a, P: Procedure> Validator<'a, P> {
     /// The predictions of every fold or period from the others, or from the earlier ones.
     pub fn out_of_fold(&self, warnings: &mut Vec<Notice>) -> Result<OutOfFold> {
         let (spec, runtime) = (self.spec, self.runtime.stage("validating"));
-        let (parts, periods): (Vec<_>, Vec<_>) = if let Some(time) = &spec.time {
+        let time = spec.time.as_ref().filter(|_| spec.validate == Some(Validate::Forward));
+        let (parts, periods): (Vec<_>, Vec<_>) = if let Some(time) = time {
             let wanted = spec.cv_folds.unwrap_or(DEFAULT_PERIODS).saturating_add(1);
             let periods = Periods::new(spec, &self.prepared.frame, time, wanted)?;
             if periods.untimed > 0.0 {
@@ -192,7 +193,7 @@ impl<'a, P: Procedure> Validator<'a, P> {
             parts.into_iter().reduce(LabelledPredictions::joined).expect("there are folds");
         let unseen = std::mem::take(&mut pooled.predictions.blanks).unseen_rows();
         if unseen > 0 {
-            warnings.push(Code::UnseenLevel.says(match spec.time {
+            warnings.push(Code::UnseenLevel.says(match time {
             Some(_) => format!("Forward validation left out {unseen} rows, whose levels occur in no earlier period."),
             None => format!("Cross-validation left out {unseen} rows, whose levels occur in no other fold."),
         }));

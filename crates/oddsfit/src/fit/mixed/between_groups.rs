@@ -28,10 +28,10 @@ pub(super) struct FewGroups {
 impl FewGroups {
     /// Replaces the test and the interval of a `term` that has Wald's.
     pub fn retest(self, term: &mut Term, level: f64) {
-        let Some((estimate, error)) = term.estimate.zip(term.std_error) else { return };
-        let wald = Wald::new(Reference { level, df: Some(self.df) });
-        let found = wald.infer(estimate, error * (self.groups / self.df).sqrt());
-        (term.df, term.p_value, term.ci) = (found.df, Some(found.p_value), Some(found.ci));
+        term.widen(
+            (self.groups / self.df).sqrt(),
+            Wald::new(Reference { level, df: Some(self.df) }),
+        );
     }
 
     /// The root of the likelihood ratio at which that t is critical.

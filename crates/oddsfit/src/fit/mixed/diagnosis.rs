@@ -17,6 +17,8 @@ use crate::spec::Spec;
 /// Laplace's approximation is doubtful where a group has on average fewer observations of its rarer
 /// outcome than this for each effect. A rule of thumb (Bolker et al., 2009).
 const LEAST_RARER_OUTCOMES: f64 = 5.0;
+/// Beyond this deviation, most groups' probabilities are near 0 or 1 and their posteriors far from normal.
+const HUGE_DEVIATION: f64 = 4.0;
 /// With fewer groups, a variance is little more than a guess. A rule of thumb.
 const LEAST_GROUPS: usize = 5;
 
@@ -89,9 +91,13 @@ pub(super) fn warnings(
                 }
             };
             warnings.push(Code::Approximation.says(message!(
-                "The groups of `{}` are small (on average {} of their observations differ from their commonest outcome), so Laplace's approximation may bias its variance and the coefficients, usually towards 0.",
+                "The groups of `{}` are small (on average {} of their observations differ from their commonest outcome), so Laplace's approximation may bias its variance and the coefficients{}.",
                 own.group,
-                number(rarer(), 2)
+                number(rarer(), 2),
+                match own.sd.iter().any(|&sd| sd > HUGE_DEVIATION) {
+                    true => ". At so large a variance it may overstate both many times over, and have several maxima, so do not rely on this fit",
+                    false => ", usually towards 0",
+                }
             ) + remedy));
         }
     }

@@ -1,10 +1,9 @@
-//! The covariance of the estimates: model-based, or a robust or clustered sandwich.
+//! The covariance of the estimates: model-based, scaled by a dispersion, or a sandwich.
 
 use oddsfit_core::{Estimate, Robust, Sandwich};
 
 use super::estimates::UnpenalizedFit;
-use crate::error::{Error, Result};
-use crate::predict::linear_predictor::LinearPredictor;
+use crate::error::{Error, Result, refuse};
 use crate::prepare::model_data::ModelData;
 use crate::spec::Spec;
 use crate::spec::values::Covariance;
@@ -20,18 +19,17 @@ pub(crate) fn robust_covariance(
     estimate: &Estimate,
 ) -> Result<Option<(Robust, f64)>> {
     let (units, parameters) = (model_data.units(), estimate.likelihood().free_parameters() as f64);
-    let (kind, factor) = match (spec.chosen_covariance(), &model_data.clusters) {
-        (Covariance::Cluster, Some((clusters, count))) if *count > 1 => match spec.cluster_covariance(*count) {
-            Covariance::Hc0 => (Some(Sandwich::Clustered(clusters)), 1.0),
-            Covariance::Hc3 => (Some(Sandwich::LeaveClusterOut(clusters)), 1.0),
-            _ => (Some(Sandwich::Clustered(clusters)), *count as f64 / (*count - 1) as f64),
-        },
-        (Covariance::Cluster, _) => return Err(Error::Data("all rows are in one cluster, so clustered errors cannot be estimated; check `--cluster`".into())),
-        (Covariance::Model, _) => (None, 1.0),
-        _ if units <= parameters => return Err(Error::Data(message!("robust errors need more rows than coefficients, but there are {units} and {parameters}; use `--covariance model`"))),
-        (Covariance::Hc0, _) => (Some(Sandwich::Plain), 1.0),
+    let (kind, factor) = match (spec.chosen_covariance(), &model_data.dependence) {
+        (_, Some(dependence)) => (Some(dependence.sandwich()), 1.0),
+        (Covariance::Model | Covariance::Dispersion, _) => (None, 1.0),
+        _ if units <= parameters => {
+            return Err(Error::Data(message!(
+                "robust errors need more rows than coefficients, but there are {units} and {parameters}; use `--covariance model`"
+            )));
+        }
         (Covariance::Hc1, _) => (Some(Sandwich::Plain), units / (units - parameters)),
         (Covariance::Hc3, _) => (Some(Sandwich::LeaveOneOut), 1.0),
+        _ => (Some(Sandwich::Plain), 1.0),
     };
     let frequencies = model_data.frequency_weights.as_deref();
     Ok(kind
@@ -40,32 +38,52 @@ pub(crate) fn robust_covariance(
         .map(|robust| (robust, factor)))
 }
 
+/// The degrees of freedom of a dispersion that scales the errors.
+pub(crate) fn dispersion_df(model_data: &ModelData, parameters: usize) -> Result<f64> {
+    let df = model_data.observations() - parameters as f64;
+    refuse(
+        df <= 0.0,
+        "`--covariance dispersion` needs more rows than coefficients; use fewer terms, or drop it",
+    )?;
+    Ok(df)
+}
+
 impl UnpenalizedFit<'_> {
     pub fn add_covariance(&mut self, spec: &Spec, model_data: &ModelData) -> Result<()> {
-        let (estimate, robust) =
-            (&self.estimate, robust_covariance(spec, model_data, &self.estimate)?);
-        if let Some(parts) = robust.as_ref().and_then(|robust| robust.0.unreplicated.as_ref()) {
-            let [lone, all] = parts.each_ref().map(|part| LinearPredictor {
-                covariance: Some(self.parameter_map.gather_triangle(part)),
-                ..self.predictor.clone()
-            });
+        if self.predictor.covariance.is_some() {
+            return Ok(());
+        }
+        let (covariance, unreplicated) = match robust_covariance(spec, model_data, &self.estimate)?
+        {
+            Some((robust, factor)) => (robust.covariance * factor, robust.unreplicated),
+            None => (self.estimate.covariance()? * self.dispersion(spec, model_data)?, None),
+        };
+        self.set_covariance(Robust { covariance, unreplicated })
+    }
+
+    /// The factor on the model's own covariance.
+    fn dispersion(&mut self, spec: &Spec, model_data: &ModelData) -> Result<f64> {
+        if spec.chosen_covariance() != Covariance::Dispersion {
+            return Ok(1.0);
+        }
+        let df = dispersion_df(model_data, self.estimate.likelihood().free_parameters())?;
+        self.df = Some(df);
+        Ok(oddsfit_core::pearson_chi_square(&self.estimate)? / df)
+    }
+
+    pub fn set_covariance(&mut self, found: Robust) -> Result<()> {
+        if let Some(parts) = &found.unreplicated {
+            let [lone, all] = parts.each_ref().map(|part| self.parameter_map.gather_triangle(part));
             let rests_on_one = |index: &usize| {
-                let function = self.predictor.function(*index, self.intercept);
-                let variance = |part: &LinearPredictor| {
-                    part.covariance_of(&function, &function).unwrap_or(0.0)
-                };
-                variance(&lone) > UNREPLICATED_SHARE * variance(&all)
+                let own = self.predictor.function(*index, self.intercept);
+                lone.between(&own, &own) > UNREPLICATED_SHARE * all.between(&own, &own)
             };
             self.unreplicated = self.estimated().into_iter().filter(rests_on_one).collect();
         }
-        let covariance = robust.map_or_else(
-            || estimate.covariance(),
-            |(robust, factor)| Ok(robust.covariance * factor),
-        )?;
-        if !covariance.is_all_finite() {
+        if !found.covariance.is_all_finite() {
             return Err(Error::Data("the standard errors leave the range of floating point; rescale columns or weights that are below 1e-100".into()));
         }
-        self.predictor.covariance = Some(self.parameter_map.gather_triangle(&covariance));
+        self.predictor.covariance = Some(self.parameter_map.gather_triangle(&found.covariance));
         Ok(())
     }
 }

@@ -20,6 +20,10 @@ pub(crate) struct UnpenalizedFit<'a> {
     pub statuses: Vec<Status>,
     /// The parameters that rest on one cluster alone, and so have no clustered error.
     pub unreplicated: Vec<usize>,
+    /// The degrees of freedom of a dispersion that scales the errors.
+    pub df: Option<f64>,
+    /// The replicate weights whose separation called for Firth's fit.
+    pub separated_replicate: Option<String>,
     pub(super) intercept: bool,
 }
 
@@ -66,6 +70,8 @@ impl<'a> UnpenalizedFit<'a> {
             predictor,
             statuses,
             unreplicated: Vec::new(),
+            df: None,
+            separated_replicate: None,
             intercept,
         };
         if let Some(separation) = separation {
@@ -85,13 +91,40 @@ impl<'a> UnpenalizedFit<'a> {
         Ok(solved)
     }
 
-    /// The converged fit by the specification's method.
+    /// The converged fit by the specification's method, which must serve any replicates too.
     pub fn new(spec: &Spec, model_data: &ModelData, likelihood: &Likelihood<'a>) -> Result<Self> {
+        let mut solved = Self::by_method(spec, model_data, likelihood)?;
+        let Some(replicates) =
+            model_data.dependence.as_ref().and_then(|own| own.replicates.as_ref())
+        else {
+            return Ok(solved);
+        };
+        let separated = match solved.separation.is_some() && solved.method == Method::Mle {
+            true => spec.sampling_weights.clone(),
+            false => solved.replicate(spec, model_data, replicates)?,
+        };
+        let Some(column) = separated else { return Ok(solved) };
+        if spec.chosen_method() != Method::Auto || !likelihood.family.has_firth() {
+            let remedy =
+                if likelihood.family.has_firth() { "use `--method firth`, or " } else { "" };
+            return Err(Error::Data(
+                message!(
+                    "the rows that have weight in `{column}` are separated, so an estimate is infinite and replicates give no errors; "
+                ) + remedy
+                    + "merge rare levels",
+            ));
+        }
+        let firth = Self::new(&spec.forcing_firth(), model_data, likelihood)?;
+        Ok(Self { separated_replicate: Some(column), ..firth })
+    }
+
+    fn by_method(spec: &Spec, model_data: &ModelData, likelihood: &Likelihood<'a>) -> Result<Self> {
         let settings = spec.settings();
         let mut solved = Self::maximum(model_data, likelihood, &settings)?;
         solved.method = match spec.chosen_method() {
             Method::Auto | Method::Exact
-                if solved.separation.is_some() && likelihood.family.has_firth() =>
+                if (solved.separation.is_some() || spec.forces_firth)
+                    && likelihood.family.has_firth() =>
             {
                 Method::Firth
             }

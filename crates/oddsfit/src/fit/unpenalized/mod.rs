@@ -4,7 +4,8 @@ pub(super) mod covariance;
 pub(crate) mod estimates;
 mod exact;
 mod intervals;
-mod notices;
+pub(super) mod notices;
+mod replicates;
 mod separation_message;
 pub(super) mod term_tests;
 
@@ -83,7 +84,13 @@ pub(crate) fn tabulate(
 ) -> Result<Findings> {
     solved.add_correction(spec)?;
     if spec.predictions_only {
-        return Ok(Findings { predictors: vec![solved.predictor], ..Findings::default() });
+        let method = Some(solved.method).filter(|&method| method != Method::Mle);
+        let inference = InferenceFindings { method, ..InferenceFindings::default() };
+        return Ok(Findings {
+            predictors: vec![solved.predictor],
+            inference,
+            ..Findings::default()
+        });
     }
     solved.add_covariance(spec, model_data)?;
     solved.add_null_vector(model_data)?;
@@ -107,7 +114,7 @@ pub(crate) fn tabulate(
             .into_iter()
             .map(|(_, term)| Term { class: term.class.or(class.map(Into::into)), ..term }),
     );
-    let misleading = solved.infer(spec, model_data, base_summary.wald(), &mut terms)?;
+    let misleading = solved.infer(spec, model_data, base_summary.wald_on(solved.df), &mut terms)?;
     let on_one_cluster =
         Vec::from_iter(solved.unreplicated.iter().map(|&index| terms[index].full_name()));
     let terms = match is_exact {
@@ -158,7 +165,8 @@ pub(crate) fn tabulate(
             log_prior: Some(estimate.loss() - estimate.value()),
             lr_tests,
             proportional_odds_test,
-            mixed: None,
+            df: solved.df,
+            ..InferenceFindings::default()
         };
     Ok(Findings {
         terms,

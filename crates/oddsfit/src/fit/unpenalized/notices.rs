@@ -33,6 +33,9 @@ pub(super) fn method_warnings(
             message!("{subject}{diagnosis} No finite maximum-likelihood estimate exists. ");
         warnings.push(Code::Separation.says(finding + remedy));
     }
+    warnings.extend(solved.separated_replicate.iter().map(|column| {
+        Code::Separation.says(message!("The rows that have weight in the replicate `{column}` are separated, so its estimates are infinite. The full sample and every replicate have Firth's fit instead."))
+    }));
     if solved.method == Method::Firth
         && spec.chosen_method() == Method::Auto
         && spec.ci.is_none()
@@ -73,7 +76,7 @@ pub(super) fn prediction_note(spec: &Spec, solved: &UnpenalizedFit) -> Option<&'
 }
 
 /// Says which `terms` have no clustered error.
-pub(super) fn unreplicated(terms: &[String]) -> Option<Notice> {
+pub(crate) fn unreplicated(terms: &[String]) -> Option<Notice> {
     (!terms.is_empty()).then(|| Code::NotEstimable.says(message!(
         "No error is given for {}, since each rests on a single cluster, and one cluster does not show how clusters vary.",
         listed(terms)
