@@ -6,6 +6,7 @@ use oddsfit_core::{PassAnswer, PassRequest, RemoteRows, RowTotals, Solver};
 use oddsfit_data::{ColumnSource, Encoding, Expr, Fills, Formula, ModelFrame};
 use oddsfit_kernels::Runtime;
 
+use super::cells::CellKey;
 use super::protocol::{DriverMessage, PartitionPlan, Reply, pack, protocol_error};
 use crate::error::{Error, Result};
 use crate::fit::estimate;
@@ -59,6 +60,8 @@ struct Remote<'a> {
     ask: &'a Ask<'a>,
     partition_plan: std::sync::OnceLock<PartitionPlan>,
     row_totals: &'a RowTotals,
+    /// The cells that clustered errors are summed in.
+    cells: Vec<CellKey>,
     overhead: f64,
 }
 
@@ -78,13 +81,14 @@ impl RemoteRows for Remote<'_> {
     }
 
     fn run(&self, request: PassRequest) -> oddsfit_core::Result<PassAnswer> {
-        let answer =
-            (self.ask)(&DriverMessage::Pass(self.partition_plan(), request)).and_then(|reply| {
-                match reply {
-                    Reply::Pass(answer) => Ok(answer),
-                    _ => Err(protocol_error()),
-                }
-            });
+        let message = match request.is_by_cell() {
+            true => DriverMessage::CellPass(self.partition_plan(), request, self.cells[..].into()),
+            false => DriverMessage::Pass(self.partition_plan(), request),
+        };
+        let answer = (self.ask)(&message).and_then(|reply| match reply {
+            Reply::Pass(answer) => Ok(answer),
+            _ => Err(protocol_error()),
+        });
         answer.map_err(|error| oddsfit_core::Error::RemoteRows(error.into()))
     }
 }
@@ -101,14 +105,16 @@ pub(super) fn needs_whole_table(spec: &Spec) -> Option<&'static str> {
         (method == Method::Exact, "`--method exact`"),
         (method == Method::Cauchy, "`--method cauchy`"),
         (spec.correction == Some(Correction::Flac), "`--correction flac`"),
-        (spec.cluster.is_some(), "`--cluster`"),
-        (spec.covariance == Some(Covariance::Hc3), "`--covariance hc3`"),
+        (spec.replicate_weights.is_some(), "`--replicate-weights`"),
+        (spec.chosen_covariance() == Covariance::Hc3, "`--covariance hc3` without `--cluster`"),
         (spec.proportional_odds_test == Some(true), "`--proportional-odds-test`"),
         (spec.penalty == Some(Penalty::Cv), "`--penalty cv`"),
         (spec.validate.is_some(), "`--validate`"),
         (spec.rule().is_empirical(), "`--recall` or `--precision`"),
         (spec.solver == Some(Solver::Sgd), "`--solver sgd`"),
         (Formula::has_words(&spec.formula), "text()"),
+        (spec.working_correlation().is_some(), "`--correlation`"),
+        (spec.is_pooled(), "`--impute` or `--imputation`"),
         (spec.is_mixed(), "a random effect"),
         (spec.absorb.is_some(), "`--absorb`"),
     ];
@@ -195,16 +201,23 @@ pub(super) fn fit_from_replies(
     else {
         return Err(protocol_error());
     };
+    let learn_dependence = || match ask(&DriverMessage::CellCounts)? {
+        Reply::CellCounts(counts) => counts.dependence(spec),
+        _ => Err(protocol_error()),
+    };
+    let (dependence, cells) = spec.has_dependence().then(learn_dependence).transpose()?.unzip();
     let remote = Remote {
         ask,
         partition_plan: Default::default(),
         row_totals: &sample.row_totals,
+        cells: cells.unwrap_or_default(),
         overhead,
     };
     let model_data = ModelData {
         weights: Some(sample.weights[..].into()),
         offset: sample.offset.as_deref().map(Into::into),
         remote: Some((&remote, sample.sums)),
+        dependence,
         catch_all_columns: plan.encoding.catch_all_columns(),
         ..ModelData::new(
             sample.design(),

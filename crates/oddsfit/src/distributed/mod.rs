@@ -4,6 +4,7 @@
 //! merged replies. It learns the encoding from a first pass. The partitions then encode their rows
 //! once, and the ordinary solver's passes run on those.
 
+mod cells;
 pub(crate) mod driver;
 mod encoded_part;
 pub(crate) mod out_of_core;

@@ -8,6 +8,7 @@ use oddsfit_data::Table;
 use oddsfit_data::spill_file::{SpillFile, View};
 use oddsfit_kernels::Runtime;
 
+use super::cells::{CellCounts, numbered};
 use super::encoded_part::{EncodedPart, Views};
 use super::protocol::{DriverMessage, PartitionPlan, Reply, protocol_error, unpack};
 use super::raw_sample::RawSample;
@@ -238,8 +239,27 @@ impl Partition {
                     Ok(Reply::Pass(part.with_rows(
                         &views,
                         &partition_plan.centres,
-                        |data, frequency_weights| request.answer(data, frequency_weights, runtime),
+                        |data, frequency_weights| {
+                            request.answer(data, frequency_weights, &[], runtime)
+                        },
                     )?))
+                })
+            }
+            DriverMessage::CellCounts => fold(tables, runtime, |index, runtime| {
+                self.with_complete_cases(spec, index, runtime, |rows, _| {
+                    CellCounts::of(spec, &rows.frame).map(Reply::CellCounts)
+                })
+            }),
+            DriverMessage::CellPass(plan, request, keys) => {
+                fold(tables, runtime, |index, runtime| {
+                    self.with_model_data(spec, plan, index, runtime, |mut own, rows, _| {
+                        own.design.set_centres(&plan.centres);
+                        let (data, cells) = (
+                            own.dataset(&own.observed.outcome),
+                            numbered(spec, &rows.frame, keys)?,
+                        );
+                        Ok(Reply::Pass(request.answer(data, None, &cells, runtime)?))
+                    })
                 })
             }
             DriverMessage::SeparationEvidence(partition_plan, query) => {

@@ -7,6 +7,7 @@ use oddsfit_data::{ColumnQuery, ColumnSums, Expr, FillSurvey, Fills};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::cells::{CellCounts, CellKey};
 use super::raw_sample::RawSample;
 use super::row_sample::RowSample;
 use crate::error::{Error, Result};
@@ -31,6 +32,8 @@ pub(super) enum DriverMessage<'a> {
     ColumnQuery { source: Expr, query: ColumnQuery, purpose: QueryPurpose },
     RowSample(Cow<'a, PartitionPlan>),
     Pass(Cow<'a, PartitionPlan>, PassRequest),
+    CellCounts,
+    CellPass(Cow<'a, PartitionPlan>, PassRequest, Cow<'a, [CellKey]>),
     SeparationEvidence(Cow<'a, PartitionPlan>, SeparationQuery),
     RawSample { names: Vec<String>, share: f64 },
 }
@@ -45,6 +48,7 @@ pub(super) enum Reply {
     ColumnQuery(ColumnSums),
     RowSample(Box<RowSample>),
     Pass(PassAnswer),
+    CellCounts(CellCounts),
     SeparationEvidence(SeparationEvidence),
     RawSample(RawSample),
 }
@@ -61,6 +65,7 @@ impl Reply {
             (Self::RowSample(own), Self::RowSample(other)) => own.merge(*other),
             (Self::Pass(own), Self::Pass(other)) => own.merge(other),
             (Self::SeparationEvidence(own), Self::SeparationEvidence(other)) => own.merge(other),
+            (Self::CellCounts(own), Self::CellCounts(other)) => own.merge(other),
             (Self::RawSample(own), Self::RawSample(other)) => own.merge(other),
             _ => return Err(protocol_error()),
         }
