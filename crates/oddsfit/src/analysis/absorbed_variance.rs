@@ -8,10 +8,9 @@ use oddsfit_data::{ModelFrame, Table};
 use oddsfit_kernels::Runtime;
 
 use crate::error::{Error, Result};
-use crate::fit::absorbed::solve;
+use crate::fit::absorbed::{dispersion, solve};
 use crate::predict::fit::Fit;
 use crate::prepare::Prepared;
-use crate::spec::values::Covariance;
 
 /// Losses that agree to this relative difference are taken to be of the same rows.
 const SAME_ROWS_TOLERANCE: f64 = 1e-9;
@@ -19,7 +18,8 @@ const SAME_ROWS_TOLERANCE: f64 = 1e-9;
 pub(super) struct AbsorbedVariance<'a> {
     prepared: Prepared<'a>,
     fitted: AbsorbedFit,
-    is_robust: bool,
+    /// The factor on the model's own variance, unless the errors are robust.
+    dispersion: Option<f64>,
 }
 
 impl<'a> AbsorbedVariance<'a> {
@@ -36,7 +36,8 @@ impl<'a> AbsorbedVariance<'a> {
         {
             return Err(Error::Data("the effects of a model with absorbed factors are averaged over its fitted rows, and these are others; give the table that it was fitted to".into()));
         }
-        Ok(Self { prepared, fitted, is_robust: fit.spec.chosen_covariance() != Covariance::Model })
+        let dispersion = dispersion(&fit.spec, &prepared, &fitted)?.map_or(1.0, |own| own.0);
+        Ok(Self { prepared, fitted, dispersion: (!fit.spec.is_robust()).then_some(dispersion) })
     }
 
     /// The variance of a function with this `gradient`: in the coefficients, and then in the linear
@@ -59,21 +60,14 @@ impl<'a> AbsorbedVariance<'a> {
         );
         let (variance, influences) =
             self.fitted.influence(&model_data.design, &by_column, &by_row)?;
-        Ok(match &model_data.clusters {
-            _ if !self.is_robust => variance,
+        Ok(match &model_data.dependence {
+            _ if let Some(dispersion) = self.dispersion => dispersion * variance,
             None => influences
                 .iter()
                 .enumerate()
                 .map(|(row, own)| own * own / model_data.frequency_of(row))
                 .sum(),
-            Some((clusters, count)) => {
-                let mut sums = vec![0.0; *count];
-                clusters
-                    .iter()
-                    .zip(influences)
-                    .for_each(|(&cluster, own)| sums[cluster as usize] += own);
-                oddsfit_kernels::dot(&sums, &sums) * *count as f64 / (*count - 1) as f64
-            }
+            Some(dependence) => dependence.variance(&influences),
         })
     }
 }

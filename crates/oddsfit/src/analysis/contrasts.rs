@@ -123,9 +123,8 @@ pub(crate) fn contrasts(fit: &Fit, texts: &[&str]) -> Result<Contrasts> {
     let (predictor, functions) = combinations(fit, texts)?;
     let values: Vec<f64> =
         functions.iter().map(|function| value_of(function, &predictor.estimates)).collect();
-    let covariance = Mat::from_fn(values.len(), values.len(), |i, j| {
-        predictor.covariance_of(&functions[i], &functions[j]).unwrap_or(f64::NAN)
-    });
+    let variance =
+        |i: usize| predictor.covariance_of(&functions[i], &functions[i]).unwrap_or(f64::NAN);
     let (wald, overlap) = (fit.summary.wald(), |i: usize, j: usize| {
         let shared = |&(index, factor): &(usize, f64)| {
             factor
@@ -143,12 +142,18 @@ pub(crate) fn contrasts(fit: &Fit, texts: &[&str]) -> Result<Contrasts> {
         .enumerate()
         .map(|(i, text)| Contrast {
             name: text.trim().into(),
-            value: wald.infer(values[i], covariance[(i, i)].sqrt()),
+            value: fit.infer(
+                predictor,
+                values[i],
+                variance(i),
+                &predictor.gradient(&functions[i]),
+                wald,
+            ),
         })
         .collect();
     Ok(Contrasts {
         contrasts,
-        joint: wald.joint("all together", &values, &covariance, rank)?,
+        joint: fit.joint_test(predictor, "all together", &functions, rank)?,
         conf_level: wald.reference.level,
     })
 }

@@ -57,7 +57,7 @@ pub(crate) fn estimates(fit: &Fit) -> Result<Estimates> {
         names: terms.iter().map(Term::full_name).collect(),
         values: terms.iter().map(|term| term.estimate.unwrap_or(f64::NAN)).collect(),
         covariance,
-        df: fit.summary.design_df,
+        df: fit.summary.wald().reference.df,
     })
 }
 

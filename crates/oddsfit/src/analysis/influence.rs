@@ -9,7 +9,7 @@ use oddsfit_data::Table;
 use oddsfit_kernels::{Runtime, Tails};
 use serde::Serialize;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, refuse};
 use crate::fit::goodness_of_fit::GoodnessOfFit;
 use crate::fit::unpenalized::estimates::UnpenalizedFit;
 use crate::output::csv::CsvWriter;
@@ -97,12 +97,16 @@ impl Diagnostics {
 
 /// The diagnostics of each row of `table`, which must be the one that was fitted.
 pub(crate) fn row_diagnostics(fit: &Fit, table: &Table, runtime: &Runtime) -> Result<Diagnostics> {
-    if fit.random.is_some() {
+    if fit.random.is_some() || fit.summary.correlation.is_some() {
         return Err(Error::Data(
-            "a model with random effects or absorbed factors has no residuals and leverages by row"
+            "a model with random effects, absorbed factors or a working correlation has no residuals and leverages by row"
                 .into(),
         ));
     }
+    refuse(
+        fit.summary.pooling.is_some(),
+        "a pooled fit has no residuals and leverages by row; fit one completed table, or the complete rows, for those",
+    )?;
     fit.require_errors("residuals and leverages", fit.summary.family.has_one_probability())?;
     let table = &*table.conformed(&fit.schema, runtime)?;
     // A model keeps no rows and may keep only robust errors, so the information comes from a refit.

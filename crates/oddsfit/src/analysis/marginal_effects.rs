@@ -10,6 +10,7 @@ use serde::Serialize;
 use super::absorbed_variance::AbsorbedVariance;
 use super::population::population;
 use crate::error::{Error, Result};
+use crate::predict::Model;
 use crate::predict::derivatives::Tangent;
 use crate::predict::fit::Fit;
 use crate::predict::linear_predictor::NullVector;
@@ -147,7 +148,14 @@ impl Averager<'_> {
             Some(absorbed) => absorbed.along(&self.frame, gradient).unwrap_or(f64::NAN),
             None => self.fit.variance_along(predictor, gradient),
         };
-        self.wald.infer(estimate, variance.sqrt())
+        let predictor = &self.fit.predictors[predictor];
+        self.fit.infer(
+            predictor,
+            estimate,
+            variance,
+            &gradient[..predictor.estimates.len()],
+            self.wald,
+        )
     }
 
     /// The difference of two totals, or their ratio with inference on the log scale.
@@ -330,6 +338,8 @@ pub(crate) fn not_estimable(things: &str, names: &[String]) -> Notices {
 pub(crate) fn marginal_effects(fit: &Fit, table: &Table, runtime: &Runtime) -> Result<Effects> {
     fit.require_errors("marginal effects", !fit.summary.family.is_stratified())?;
     let (table, fit) = (&*table.conformed(&fit.schema, runtime)?, &*fit.averaged_over_groups());
+    let completed = fit.completed_rows(table, runtime)?;
+    let table = completed.as_ref().unwrap_or(table);
     let absorbed =
         fit.spec.absorb.as_ref().map(|_| AbsorbedVariance::new(fit, table, runtime)).transpose()?;
     // A part of a date, such as its month, has effects of its own.
@@ -393,9 +403,7 @@ fn effects_of_columns<'a>(
             )?),
         }
     }
-    Ok(Effects {
-        effects,
-        conf_level: fit.summary.level(),
-        warnings: not_estimable("effects", &withheld),
-    })
+    let mut warnings = not_estimable("effects", &withheld);
+    warnings.extend(fit.subset_rows(table).map_or_else(|| fit.scope_warning(table), |_| None));
+    Ok(Effects { effects, conf_level: fit.summary.level(), warnings })
 }

@@ -46,6 +46,7 @@ pub(crate) fn compare_nested(fit: &Fit, other: &Fit) -> Result<Test> {
     };
     let test = if more.len() > fewer.len() { Test::on_boundary } else { Test::new };
     let reason: oddsfit_data::Message = match () {
+        () if small.pooling.is_some() || large.pooling.is_some() => "a pooled fit has no one likelihood; use a joint contrast in the larger model".into(),
         () if [small, large].iter().any(|summary| summary.method != Method::Mle || summary.covariance != Some(Covariance::Model)) => {
             "both must be maximum-likelihood fits with the model's own errors; refit with `--method mle`, or use `--lr-tests` or a joint contrast".into()
         }

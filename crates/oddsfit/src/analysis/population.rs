@@ -27,6 +27,10 @@ pub(crate) fn population<'a>(
     let response = Formula::expand(&spec.formula, table, &[]).ok().map(|formula| formula.response);
     exprs.extend(response.iter().flat_map(|response| response.parts()).cloned());
     let mut frame = ModelFrame::having(table, &exprs)?;
+    if let Some(rows) = fit.subset_rows(table) {
+        frame = frame
+            .select((0..frame.count()).filter(|&at| rows.binary_search(&frame.row(at)).is_ok()));
+    }
     if let Some(absorbed) = fit.random.as_ref().filter(|own| own.is_absorbed) {
         (frame, _) = absorbed.known_rows(frame)?;
     }

@@ -109,7 +109,8 @@ impl Monitor {
         runtime: &Runtime,
     ) -> Result<Baseline> {
         let old = &*old.conformed(&model.schema(), runtime)?;
-        Ok(baseline::summarize(&Population::of(model, old, runtime)?))
+        let part = model.fitted_part(old);
+        Ok(baseline::summarize(&Population::of(model, part.as_ref().unwrap_or(old), runtime)?))
     }
 
     /// Compares the rows of `new` with a `baseline` of the same model.
@@ -121,6 +122,8 @@ impl Monitor {
         runtime: &Runtime,
     ) -> Result<Stability> {
         let new = &*new.conformed(&model.schema(), runtime)?;
+        let part = model.fitted_part(new);
+        let new = part.as_ref().unwrap_or(new);
         let population = Population::of(model, new, runtime)?;
         if !shift::has_scores_of(baseline, &population) {
             return Err(Error::Data("the baseline is of another model's scores; make one from the old table with this model".into()));
@@ -151,7 +154,8 @@ impl Monitor {
                 ..shift::compare(baseline, &population)
             });
         }
-        let warnings = [few_rows(&stability), reweighted(baseline, &stability)];
+        let warnings =
+            [few_rows(&stability), reweighted(baseline, &stability), model.scope_warning(new)];
         stability.warnings.extend(warnings.into_iter().flatten());
         Ok(stability)
     }

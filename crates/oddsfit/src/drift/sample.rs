@@ -5,6 +5,7 @@ use oddsfit_kernels::Rng;
 
 use super::population::RowWeights;
 use crate::error::Result;
+use crate::prepare::subset::{in_subset, restricted};
 use crate::spec::Spec;
 
 /// The most rows in a sample. With ten bins, sampling then adds about 9/10,000 to an index.
@@ -78,8 +79,9 @@ impl Sample {
         part: u64,
     ) -> Result<Self> {
         let (response, strata) = (Formula::response(&spec.formula)?, spec.strata_names());
-        let mut frame =
+        let frame =
             ModelFrame::having(table, response.parts().iter().chain(&spec.weight_column()))?;
+        let mut frame = restricted(frame, in_subset(spec, table)?.as_deref());
         for name in strata {
             frame = frame.with_value_in(name)?;
         }

@@ -87,6 +87,8 @@ impl Judge {
     pub fn model(&self, model: &dyn Model, table: &Table, runtime: &Runtime) -> Result<Evaluation> {
         self.model_needs(model)?;
         let table = &*table.conformed(&model.schema(), runtime)?;
+        let part = model.fitted_part(table);
+        let table = part.as_ref().unwrap_or(table);
         let target = weighted_as(model.target(), self, table);
         let mut evaluation = LabelledPredictions::new(
             &target,
@@ -94,6 +96,7 @@ impl Judge {
             &model.predict_with_log_odds(table, runtime)?,
         )?
         .measure(self, runtime)?;
+        evaluation.warnings.extend(model.scope_warning(table));
         if model.was_fitted_to(&evaluation) {
             evaluation.rows = Rows::Training;
         }

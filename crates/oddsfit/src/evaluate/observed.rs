@@ -34,6 +34,8 @@ pub(crate) struct LabelledPredictions {
     pub pairs: Vec<Vec<f64>>,
     prevalence: Option<f64>,
     conf_level: Option<f64>,
+    /// Whether the model takes rows to be in groups.
+    is_grouped: bool,
     pub n_dropped: usize,
     observations: f64,
 }
@@ -98,6 +100,7 @@ impl LabelledPredictions {
             pairs: Vec::new(),
             prevalence: spec.prevalence,
             conf_level: spec.conf_level,
+            is_grouped: spec.is_mixed() || (spec.cluster.is_some() && spec.strata.is_none()),
             n_dropped: table.rows() - frame.count(),
             observations,
         };
@@ -224,6 +227,9 @@ impl LabelledPredictions {
             OutcomeKind::YesNo => self.measure_binary(judge, &mut evaluation, runtime)?,
             _ => self.measure_several(judge, &mut evaluation, runtime)?,
         }
+        evaluation.warnings.extend((self.is_grouped && evaluation.binary.is_some()).then(|| {
+            Code::Approximation.says("The AUC's interval and the test of calibration take the rows as independent, but they are in groups, so both may be too confident.")
+        }));
         if evaluation.log_loss.is_none() {
             evaluation.warnings.push(Code::Certainty.says("Some outcome occurred that was given a probability of 0, so the log loss is infinite."));
         }

@@ -40,7 +40,7 @@ pub(crate) fn count(value: f64) -> String {
 /// A share in percent, with enough digits that one near 0 or 1 is not taken for it.
 pub(crate) fn percent(share: f64) -> String {
     match share.min(1.0 - share) {
-        edge if edge > 0.0 && edge < 0.001 => {
+        edge if edge > 1e-12 && edge < 0.001 => {
             format!("{:.*}%", (-edge.log10()).min(9.0) as usize - 1, 100.0 * share)
         }
         _ => format!("{:.1}%", 100.0 * share),

@@ -78,15 +78,24 @@ impl Model for Fit {
         self.predict_table(table, Extras::LogOdds, runtime)
     }
 
+    fn fitted_part(&self, table: &Table) -> Option<Table<'static>> {
+        Some(table.taking(&self.measured_rows(table)?))
+    }
+
+    fn scope_warning(&self, table: &Table) -> Option<oddsfit_data::Notice> {
+        self.outside_notice(table)
+    }
+
     fn was_fitted_to(&self, evaluation: &Evaluation) -> bool {
         let (summary, same) = (&self.summary, |own: f64, other: f64| {
             (own - other).abs() <= SAME_ROWS_TOLERANCE * own.abs().max(1.0)
         });
         // A row that lacks only a column which the model has no use for was not fitted, but is predicted.
-        if summary.n_dropped > 0
+        let has_unfitted = summary.n_dropped > 0
             && evaluation.observations > summary.n
-            && !std::ptr::eq(self.prediction_form(), self)
-        {
+            && !std::ptr::eq(self.prediction_form(), self);
+        // One that was imputed was fitted, but is not predicted.
+        if has_unfitted || summary.pooling.is_some() {
             return same(
                 summary.n + summary.n_dropped as f64,
                 evaluation.observations + evaluation.n_dropped as f64,
@@ -213,6 +222,7 @@ impl Fit {
         if let Some(random) = self.random.as_ref().filter(|_| self.unseen != Unseen::Error) {
             let known;
             (known, blanks.unseen) = random.known_rows(frame.into_owned())?;
+            blanks.absorbed = self.spec.absorbed_names().into();
             frame = Cow::Owned(known);
         }
         let mut has_unseen = false;

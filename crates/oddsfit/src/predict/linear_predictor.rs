@@ -28,6 +28,10 @@ pub(crate) struct LinearPredictor {
     pub corrected: Option<Vec<f64>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub covariance: Option<CovarianceMatrix>,
+    /// In a pooled fit, each imputation's estimates less their mean, scaled so that their squares add
+    /// up to what imputation adds to the covariance.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub imputations: Vec<Vec<f64>>,
     /// Directions in which separated data leave the estimates unbounded.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unbounded: Vec<Vec<f64>>,
@@ -102,6 +106,7 @@ impl LinearPredictor {
             estimates,
             corrected: None,
             covariance: None,
+            imputations: Vec::new(),
             unbounded: Vec::new(),
             null_vector: None,
         }
@@ -130,6 +135,7 @@ impl LinearPredictor {
             estimates: each(&functions, &self.estimates),
             corrected: self.corrected.as_ref().map(|corrected| each(&functions, corrected)),
             covariance: self.covariance.as_ref().map(|own| own.of_functions(&functions)),
+            imputations: self.imputations.iter().map(|own| each(&functions, own)).collect(),
             unbounded: self.unbounded.iter().map(|direction| each(&functions, direction)).collect(),
             null_vector: self
                 .null_vector
@@ -166,6 +172,13 @@ impl LinearPredictor {
             .collect()
     }
 
+    /// A `function`'s factor on every estimate.
+    pub fn gradient(&self, function: &LinearFunction) -> Vec<f64> {
+        let mut gradient = vec![0.0; self.estimates.len()];
+        function.iter().for_each(|&(index, factor)| gradient[index] += factor);
+        gradient
+    }
+
     /// The covariance of two functions of the estimates.
     pub fn covariance_of(&self, first: &LinearFunction, second: &LinearFunction) -> Option<f64> {
         self.covariance.as_ref().map(|own| own.between(first, second))
@@ -194,7 +207,12 @@ impl LinearPredictor {
         (self.equations, self.centres.len(), self.estimates.len())
             == (equations, coefficients, size)
             && self.null_vector.as_ref().is_none_or(|null| null.factors.len() == coefficients)
-            && self.corrected.iter().chain(&self.unbounded).all(|values| values.len() == size)
+            && self
+                .corrected
+                .iter()
+                .chain(&self.unbounded)
+                .chain(&self.imputations)
+                .all(|values| values.len() == size)
             && self.covariance.as_ref().is_none_or(|own| own.has_size(size))
     }
 }

@@ -5,6 +5,7 @@ pub(crate) mod covariance;
 pub(crate) mod derivatives;
 pub(crate) mod explanation;
 pub(crate) mod fit;
+mod fitted_rows;
 mod from_fit;
 mod intervals;
 pub(crate) mod linear_predictor;
@@ -15,6 +16,7 @@ pub(crate) mod row_predictor;
 pub(crate) mod target;
 mod term_parts;
 mod unused_terms;
+mod wald;
 
 use std::io::Write;
 
@@ -121,6 +123,18 @@ pub trait Model: Sync {
     #[doc(hidden)]
     fn predict_with_log_odds(&self, table: &Table, runtime: &Runtime) -> Result<Predictions> {
         self.predict_with(table, false, runtime)
+    }
+
+    /// The part of `table` that was fitted, if it is the fitted table and has other rows too.
+    #[doc(hidden)]
+    fn fitted_part(&self, _table: &Table) -> Option<Table<'static>> {
+        None
+    }
+
+    /// A warning if `table` has rows of a kind that the fit was told to leave out.
+    #[doc(hidden)]
+    fn scope_warning(&self, _table: &Table) -> Option<oddsfit_data::Notice> {
+        None
     }
 
     /// Whether `evaluation` is of the rows that were fitted, as far as totals can tell.

@@ -49,11 +49,14 @@ pub(crate) struct Blanks {
     pub undetermined: usize,
     /// The columns whose missing values cost a prediction.
     pub incomplete: Vec<String>,
+    /// The absorbed factors, which keep no level whose outcome never varied.
+    pub absorbed: Vec<String>,
 }
 
 impl Blanks {
     pub fn merge(&mut self, other: &Self) {
         self.undetermined += other.undetermined;
+        self.absorbed.clone_from(&other.absorbed);
         for name in &other.incomplete {
             if !self.incomplete.contains(name) {
                 self.incomplete.push(name.clone());
@@ -77,6 +80,12 @@ impl Blanks {
             format!("{rows} {} no prediction", if rows == 1 { "row has" } else { "rows have" })
         };
         let unseen = self.unseen.iter().map(|NewLevels { name, first, rows }| {
+            if self.absorbed.contains(name) {
+                return Code::UnseenLevel.says(message!(
+                    "{}, for a level of `{name}` that is new or whose outcome never varied, such as `{first}`. `--unseen average` gives those the average level's effect.",
+                    lack(*rows)
+                ));
+            }
             Code::UnseenLevel.says(message!(
                 "{}, for a level of `{name}` that the fit never saw, such as `{first}`. `--unseen average` scores those too.",
                 lack(*rows)

@@ -77,7 +77,7 @@ pub(crate) struct RandomRows {
 impl FittedGrouping {
     /// The entries of the lower triangle of its covariance that are estimated, each with how many
     /// times the whole matrix has it.
-    fn entries(&self) -> impl Iterator<Item = (usize, usize, f64)> {
+    pub fn entries(&self) -> impl Iterator<Item = (usize, usize, f64)> {
         let rows = runs(self.encoding.blocks.iter().copied())
             .flat_map(|block| block.clone().map(move |row| (block.start, row)));
         rows.flat_map(|(first, row)| {

@@ -23,6 +23,8 @@ impl Target {
             response => response.parts().iter().for_each(|part| needs.add_expr(part)),
         }
         needs.add_numbers([&self.spec.weights, &self.spec.sampling_weights].into_iter().flatten());
+        self.spec.condition()?.iter().for_each(|condition| needs.add_expr(condition));
+        needs.named.extend(self.spec.imputation.clone());
         Ok(needs)
     }
 

@@ -4,6 +4,7 @@ pub(crate) mod drift;
 mod effect_curves;
 mod estimates;
 mod importance;
+mod imputation;
 mod influence;
 mod penalty;
 pub(crate) mod performance;
@@ -23,6 +24,7 @@ use crate::error::{Error, Result};
 use crate::evaluate::Judge;
 use crate::output::atomic::write_atomically;
 use crate::output::table::{PagePart, marked_up};
+use crate::predict::Model;
 use crate::predict::fit::Fit;
 use crate::results::evaluation::{Evaluation, Rows};
 
@@ -142,7 +144,8 @@ pub(crate) fn fit_report(
     runtime: &Runtime,
 ) -> Result<Report> {
     let table = table.map(|table| table.conformed(&fit.schema, runtime)).transpose()?;
-    let table = table.as_deref();
+    let part = table.as_deref().and_then(|table| fit.fitted_part(table));
+    let table = part.as_ref().or(table.as_deref());
     let own = measurable(fit, table)?.map(|table| Judge::default().model(fit, table, runtime));
     let (summary, own) = (&fit.summary, own.transpose()?);
     let fitted = table.filter(|_| own.as_ref().is_some_and(|own| own.rows == Rows::Training));
@@ -155,6 +158,7 @@ pub(crate) fn fit_report(
         Section::new("Summary", &prose::summary(fit, shown), Vec::new(), &[]),
         estimates::section(fit),
     ];
+    sections.extend(summary.pooling.as_ref().and_then(imputation::section));
     sections.extend(random_effects::section(fit).into_iter().chain(importance::section(fit)));
     sections.extend(
         table.map(|table| effect_curves::section(fit, table, runtime)).transpose()?.flatten(),

@@ -200,6 +200,11 @@ pub(crate) fn methods(summary: &Summary) -> Vec<String> {
             summary.classes.join(" < ")
         )
     }));
+    text.extend(summary.subset.iter().map(|subset| {
+        let domain =
+            if summary.survey.is_some() { ", as a domain of the whole design" } else { "" };
+        format!("It describes the rows where `{}`{domain}.", subset.condition)
+    }));
     text.extend((summary.n_dropped > 0).then(|| {
         format!(
             "The analysis is of complete cases ({} of {} rows).",
@@ -207,6 +212,7 @@ pub(crate) fn methods(summary: &Summary) -> Vec<String> {
             count(summary.n + summary.n_dropped as f64)
         )
     }));
+    text.extend(summary.pooling.iter().map(super::imputation::methods));
     text.extend(summary.separation.map(|found| {
         format!(
             "The data were checked for separation, and showed {}.",
@@ -217,6 +223,7 @@ pub(crate) fn methods(summary: &Summary) -> Vec<String> {
             }
         )
     }));
+    text.extend(crate::report::tables::fit::working_correlation(summary));
     text.extend(summary.cv.as_ref().map(|cv| {
         let rule = if cv.rule == CvRule::Minimum {
             "the least deviance"
@@ -227,7 +234,7 @@ pub(crate) fn methods(summary: &Summary) -> Vec<String> {
     }));
     text.extend(summary.ci.zip(summary.covariance).map(|(ci, covariance)| {
         let errors = errors_name(summary, covariance);
-        let tests = if summary.method == Method::Firth && ci == Ci::Profile { "penalized likelihood-ratio" } else if summary.design_df.is_some() { "t" } else { "Wald" };
+        let tests = if summary.method == Method::Firth && ci == Ci::Profile { "penalized likelihood-ratio" } else if summary.wald().reference.df.is_some() { "t" } else { "Wald" };
         format!("Standard errors are {errors}, {}s are {} intervals, and p-values are from two-sided {tests} tests, not adjusted for their number.", interval_title(summary.level()), if ci == Ci::Wald { "Wald" } else { "profile-likelihood" })
     }));
     text.extend(summary.validation.as_ref().map(|validation| match validation.method {
@@ -235,11 +242,14 @@ pub(crate) fn methods(summary: &Summary) -> Vec<String> {
         Validate::Forward => format!("Performance was estimated from the pooled predictions of {} successive periods, each from the whole fit repeated on earlier rows only.", validation.resamples),
         Validate::Bootstrap => format!("Performance was corrected for optimism with {} bootstrap samples, with every step of the fit repeated in each.", validation.resamples - validation.failed),
     }));
-    text.push(format!(
-        "The log-likelihood is {:.2}{}.",
-        summary.log_likelihood,
-        summary.aic.map_or(String::new(), |aic| format!(", and the AIC {aic:.2}"))
-    ));
+    text.push(match summary.qic {
+        Some(qic) => format!("The QIC is {qic:.2}."),
+        None => format!(
+            "The log-likelihood is {:.2}{}.",
+            summary.log_likelihood,
+            summary.aic.map_or(String::new(), |aic| format!(", and the AIC {aic:.2}"))
+        ),
+    });
     text.push(format!("The software was oddsfit {}.", env!("CARGO_PKG_VERSION")));
     vec![text.join(" "), summary.notes.join(" ")]
 }

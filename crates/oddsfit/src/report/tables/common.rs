@@ -35,8 +35,9 @@ pub(crate) fn tests(title: &str, tests: &[Test]) -> PagePart {
             vec![
                 test.name.clone(),
                 format!("{:.2}", test.statistic),
-                test.df_denominator
-                    .map_or(test.df.to_string(), |more| format!("{}, {more}", test.df)),
+                test.df_denominator.map_or(test.df.to_string(), |more| {
+                    format!("{}, {}", test.df, (10.0 * more).round() / 10.0)
+                }),
                 p_value(test.p_value),
             ]
         }),

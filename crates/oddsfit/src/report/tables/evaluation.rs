@@ -161,6 +161,7 @@ pub(crate) fn class_tables(several: &SeveralMeasures) -> Vec<PagePart> {
 pub(crate) fn validation_table(validation: &Validation) -> PagePart {
     let method = match validation.method {
         Validate::Cv => format!("Cross-validated ({} folds)", validation.resamples),
+        Validate::Forward if validation.resamples == 1 => "Forward in time (1 period)".into(),
         Validate::Forward => format!("Forward in time ({} periods)", validation.resamples),
         Validate::Bootstrap => {
             format!("Corrected ({} bootstrap samples)", validation.resamples - validation.failed)

@@ -7,11 +7,13 @@ use oddsfit_core::Status;
 use super::common::{interval, table, tests};
 use super::random::{integration_name, variance_tables};
 use crate::family::OutcomeKind;
-use crate::output::numbers::{count, number, p_value, ratio};
+use crate::output::numbers::{count, listed, number, p_value, ratio};
 use crate::output::table::{Page, PagePart};
 use crate::predict::fit::Fit;
 use crate::results::inference::interval_title;
+use crate::results::pooling::Pooling;
 use crate::results::summary::{Summary, Term};
+use crate::results::survey::SurveyDesign;
 use crate::spec::values::{Ci, Covariance, Method, word};
 
 /// A penalized fit with more terms than this shows only its largest. A judgement of what can be
@@ -29,6 +31,12 @@ pub(crate) fn method_name(summary: &Summary) -> String {
         (Method::Firth, _) => "Firth's penalized likelihood".into(),
         (Method::Cauchy, _) => "posterior mode under Cauchy priors".into(),
         (Method::Exact, _) => "exact conditional inference".into(),
+        _ if let Some(structure) = summary.correlation => {
+            format!(
+                "generalized estimating equations, with the working correlation {}",
+                word(structure)
+            )
+        }
         _ => summary.integration.map_or("maximum likelihood".into(), |own| {
             format!("maximum likelihood with random effects, by {}", integration_name(own))
         }),
@@ -38,12 +46,46 @@ pub(crate) fn method_name(summary: &Summary) -> String {
 pub(crate) fn errors_name(summary: &Summary, covariance: Covariance) -> String {
     let name = |covariance: Covariance| word(covariance).to_string().to_uppercase();
     match (covariance, summary.n_clusters) {
+        _ if let Some(design) = &summary.survey => design_name(design),
         (Covariance::Model, _) => "model-based".into(),
+        (Covariance::Dispersion, _) => "model-based, scaled by the dispersion".into(),
         (_, Some(clusters)) => format!(
-            "clustered ({}), in {clusters} clusters",
-            name(summary.cluster_covariance.unwrap_or(Covariance::Hc1))
+            "clustered ({}), in {clusters}{} clusters",
+            name(summary.cluster_covariance.unwrap_or(Covariance::Hc1)),
+            summary.n_second_clusters.map_or(String::new(), |more| format!(" by {more} crossed"))
         ),
         (robust, None) => format!("robust ({})", name(robust)),
+    }
+}
+
+fn design_name(design: &SurveyDesign) -> String {
+    match design {
+        SurveyDesign::Replicates { columns, scale } => format!(
+            "design-based, from {} replicate weights ({} to {}) with a scale of {}",
+            columns.len(),
+            columns.first().map_or("", String::as_str),
+            columns.last().map_or("", String::as_str),
+            number(*scale, 4)
+        ),
+        SurveyDesign::Linearization {
+            strata,
+            units,
+            finite_population,
+            single_units,
+            single_unit,
+        } => {
+            let mut name = format!("design-based, by linearization over {units} sampling units");
+            name.extend((*strata > 1).then(|| format!(" in {strata} strata")));
+            name.extend(finite_population.then_some(", corrected for a finite population"));
+            name.extend(single_unit.map(|own| {
+                format!(
+                    ", with the treatment `{}` for the one unit where {}",
+                    word(own),
+                    listed(single_units)
+                )
+            }));
+            name
+        }
     }
 }
 
@@ -63,6 +105,7 @@ fn heading(summary: &Summary) -> Vec<String> {
         }
         _ => format!("{name}, {} classes", classes.len()),
     };
+    let count = |value: f64| count(if summary.pooling.is_some() { value.round() } else { value });
     let mut rows = format!("Rows: {} used", count(summary.n));
     rows.extend(summary.events.map(|events| format!(", with {} events", count(events))));
     rows.extend(summary.n_strata.zip(summary.n_informative_strata).map(|(all, informative)| {
@@ -71,6 +114,15 @@ fn heading(summary: &Summary) -> Vec<String> {
             all.saturating_sub(informative)
         )
     }));
+    if let Some(pooling) = &summary.pooling {
+        rows += &format!(", on average over {} imputations", pooling.imputations);
+    }
+    rows.extend(
+        summary
+            .subset
+            .iter()
+            .map(|own| format!("; {} outside the subset {}", own.outside, own.condition)),
+    );
     if summary.n_dropped > 0 {
         let columns: Vec<String> = summary
             .dropped
@@ -125,15 +177,57 @@ fn row(term: &Term, odds_ratios: bool) -> Vec<String> {
     let numbers = [
         term.std_error.map(|error| number(error, 4)),
         term.z.map(|z| format!("{z:.2}")),
+        term.fmi.and(term.df).map(|df| format!("{df:.*}", usize::from(df < 10.0))),
         term.p_value.map(p_value),
         term.odds_ratio.map(ratio),
         term.odds_ratio_ci.map(|ci| interval(ci, ratio)).or(on_scale),
+        term.fmi.map(|fmi| format!("{fmi:.2}")),
         Some(remarks(term)),
     ];
     [term.class.clone().unwrap_or_default(), titled(term), estimate]
         .into_iter()
         .chain(numbers.map(Option::unwrap_or_default))
         .collect()
+}
+
+pub(crate) fn working_correlation(summary: &Summary) -> Option<String> {
+    let shown = |own: &Option<f64>| own.map_or("none".into(), |own| format!("{own:.3}"));
+    match &summary.working_correlation.as_ref()?[..] {
+        [] => None,
+        [only] if summary.occasions.is_none() => {
+            let apart = summary
+                .n_occasions
+                .map(|count| format!(" between neighbours among {count} occasions"));
+            Some(format!(
+                "The working correlation is {}{}.",
+                shown(only),
+                apart.unwrap_or_default()
+            ))
+        }
+        values => {
+            let names = summary.occasions.as_deref().unwrap_or_default();
+            let pairs = (0..names.len()).flat_map(|first| {
+                names[first + 1..].iter().map(move |second| (&names[first], second))
+            });
+            let each = pairs
+                .zip(values)
+                .map(|((first, second), own)| format!("{} for {first} and {second}", shown(own)));
+            Some(format!("The working correlations are {}.", Vec::from_iter(each).join("; ")))
+        }
+    }
+}
+
+fn pooling_note(pooling: &Pooling) -> String {
+    let gaps =
+        Vec::from_iter(pooling.imputed.iter().map(|own| format!("{} {}", own.column, own.missing)));
+    let source = match (pooling.cycles, &gaps[..]) {
+        (None, _) => String::new(),
+        (_, []) => "No value was missing. ".into(),
+        _ => format!("Gaps were imputed by chained equations ({}). ", gaps.join(", ")),
+    };
+    format!(
+        "{source}Pooled by Rubin's rules. FMI is the fraction of missing information, and the likelihoods are means."
+    )
 }
 
 fn footer(summary: &Summary) -> Vec<String> {
@@ -161,11 +255,19 @@ fn footer(summary: &Summary) -> Vec<String> {
     };
     lines.push(joined(
         &[
-            ("Log-likelihood", Some(summary.log_likelihood)),
+            (
+                if summary.qic.is_some() {
+                    "Log-likelihood under independence"
+                } else {
+                    "Log-likelihood"
+                },
+                Some(summary.log_likelihood),
+            ),
             ("deviance", Some(summary.deviance)),
             ("null deviance", Some(summary.null_deviance)),
             ("AIC", summary.aic),
             ("BIC", summary.bic),
+            ("QIC", summary.qic),
         ]
         .map(|(name, value)| (name, value.map(fixed))),
     ));
@@ -188,6 +290,9 @@ fn footer(summary: &Summary) -> Vec<String> {
         ("Objective", summary.objective.map(|objective| number(objective, 6))),
         ("nonzero slopes", summary.n_nonzero.map(|count| count.to_string())),
     ]));
+    lines.extend(
+        working_correlation(summary).into_iter().chain(summary.pooling.iter().map(pooling_note)),
+    );
     if let Some(cv) = &summary.cv {
         lines.push(format!("Cross-validation in {} folds: least deviance at penalty {}; within one standard error up to {}.", cv.folds, number(cv.penalty_min, 4), number(cv.penalty_1se, 4)));
     }
@@ -196,6 +301,9 @@ fn footer(summary: &Summary) -> Vec<String> {
         let tests = match summary.design_df {
             _ if summary.method == Method::Firth && ci == Ci::Profile => {
                 "penalized likelihood ratio".into()
+            }
+            _ if summary.pooling.is_some() => {
+                "t, with Barnard and Rubin's degrees of freedom".into()
             }
             Some(df) => format!("t, with {df} degrees of freedom"),
             None => "Wald".to_owned(),
@@ -256,16 +364,30 @@ pub(crate) fn summary_page(summary: &Summary) -> Page {
 
 pub(crate) fn term_table(summary: &Summary, terms: &[&Term]) -> PagePart {
     let odds_ratios = terms.iter().any(|term| term.odds_ratio_ci.is_some());
-    let (statistic, title) =
-        (if summary.design_df.is_some() { "t" } else { "z" }, interval_title(summary.level()));
-    let header =
-        ["Class", "Term", "Estimate", "Std. error", statistic, "p", "Odds ratio", &title, ""];
+    let (statistic, title) = (
+        if summary.design_df.is_some() || summary.pooling.is_some() { "t" } else { "z" },
+        interval_title(summary.level()),
+    );
+    let header = [
+        "Class",
+        "Term",
+        "Estimate",
+        "Std. error",
+        statistic,
+        "df",
+        "p",
+        "Odds ratio",
+        &title,
+        "FMI",
+        "",
+    ];
     table(2, &header, terms.iter().map(|term| row(term, odds_ratios)))
 }
 
 pub(crate) fn test_tables(summary: &Summary) -> impl Iterator<Item = PagePart> {
     let found = [
         ("Likelihood-ratio test", summary.lr_tests.as_deref()),
+        ("Wald test", summary.wald_tests.as_deref()),
         ("Proportional odds (Brant)", summary.proportional_odds_test.as_deref()),
         (
             "Independence of irrelevant alternatives",
