@@ -73,6 +73,7 @@ def awkward():
     return frame.assign(year=2000 + frame.index % 20, twice=2 * frame.a, misses=3 - frame.w)
 
 
+DESIGN = {"sampling_weights": "w", "survey_strata": "year", "cluster": "set"}
 # Models that can be fitted in parts.
 PARTED = {
     "factors": ("y ~ a * g + b + C(grade, ref=2) + twice", {"method": "mle", "per": {"b": "sd"}}),
@@ -80,6 +81,12 @@ PARTED = {
     "ill conditioned": ("y ~ year + I(year^2) + a", {"lr_tests": True}),
     "counts": ("cbind(w, misses) ~ a + offset(b)", {"link": "probit", "covariance": "hc1"}),
     "survey": ("y ~ scale(a) + b", {"sampling_weights": "w", "prevalence": 0.1, "cost_miss": 3}),
+    "clusters": ("y ~ a + b", {"cluster": "set", "subset": "year > 2003"}),
+    "few clusters": ("grade ~ a + b", {"family": "ordinal", "cluster": "year", "weights": "w"}),
+    "two-way": ("y ~ a + g", {"method": "mle", "cluster": "set", "second_cluster": "year"}),
+    "strata": ("y ~ a + b", {"sampling_weights": "w", "survey_strata": "year", "fpc": "year"}),
+    "domain": ("grade ~ b", {"family": "multinomial", **DESIGN, "subset": "a > 1.5"}),
+    "dispersion": ("cbind(w, misses) ~ a", {"covariance": "dispersion"}),
     "quasi-complete": ("y ~ a + ward", {}),
     "complete": ("I(a > 0.2) ~ a + b", {"method": "mle"}),
     "multinomial": ("grade ~ a + b + g", {"family": "multinomial", "method": "mle"}),

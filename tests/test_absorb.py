@@ -151,7 +151,8 @@ def test_an_ordinary_factor_of_many_levels_gives_what_the_general_route_does(opt
     fit, want = (
         oddsfit.fit(formula, rows, solver=solver, **options) for solver in (None, "newton")
     )
-    assert len(saved := pickle.dumps(fit)) < len(pickle.dumps(want)) / 5
+    saved = pickle.dumps(fit)
+    assert len(saved) < len(pickle.dumps(want)) / 5
     assert_same_result(fit.to_dict(), want.to_dict())
     assert_allclose(fit.vcov, want.vcov, rtol=1e-6, atol=1e-10)
     bounds = (

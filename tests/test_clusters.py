@@ -23,7 +23,7 @@ FRAME = awkward()
 PARTS = [FRAME[:900], FRAME[:0], FRAME[900:2000], FRAME[2000:]]
 # A profile takes hundreds of passes, and each is a job.
 MODELS = PARTED | {"quasi-complete": ("y ~ a + ward", {"ci": "wald"})}
-ON_SPARK = ("quasi-complete", "ordinal", "ridge")
+ON_SPARK = ("quasi-complete", "domain", "ridge")
 
 
 class Dask:
@@ -170,8 +170,10 @@ def test_predictions_are_a_distributed_frame(cluster):
 
 
 def test_errors_name_their_cause(cluster):
-    with pytest.raises(oddsfit.OddsfitError, match="`cluster=` needs all rows on one machine"):
-        oddsfit.fit("y ~ a", cluster.frame, cluster="set")
+    with pytest.raises(
+        oddsfit.OddsfitError, match="`impute=` or `imputation=` needs all rows on one machine"
+    ):
+        oddsfit.fit("y ~ a", cluster.frame, impute=5)
     with pytest.raises(oddsfit.OddsfitError, match=r"no column `wart`.*`ward`"):
         oddsfit.fit("y ~ wart", cluster.frame)
     with pytest.raises(oddsfit.OddsfitError, match=r"`log\(a\)` is `NaN`.*within each partition"):

@@ -63,7 +63,9 @@ def test_effects_and_intervals_are_of_the_population_average():
             lambda eta: row_logs(eta, FRAME.y, [], "logit"), eta, z, p[None, 3:], FRAME.id
         )
 
-    def risk(p, x=z, arm=FRAME.arm.to_numpy()[:, None]):
+    arms = FRAME.arm.to_numpy()[:, None]
+
+    def risk(p, x=z, arm=arms):
         return np.mean(expit(p[0] + (p[1] + p[3] * GRID) * x + p[2] * arm) @ WEIGHTS)
 
     def inferred(function):

@@ -18,6 +18,8 @@ from oddsfit import _native
 RIDGE, CV = {"penalty": 0.02}, {"penalty": "cv", "penalties": [0.1, 0.01, 0.001], "folds": "fold"}
 # Firth's profiles would take most of the time here, so a test of their own tries them with weights.
 FIRTH = {"method": "firth", "ci": "wald"}
+WARDS = {"cluster": "ward"}
+REPLICATES = {"sampling_weights": "share", "replicate_scale": 0.5}
 # The values to try of each option, with any others that it needs. The rest are tried as true.
 VALUES = {
     "family": [],
@@ -31,6 +33,17 @@ VALUES = {
     "strata": [["set", "ward"]],
     "alternative": ["place"],
     "cluster": ["ward"],
+    "correlation": [("exchangeable", WARDS), ("ar1", {"cluster": "set", "time": "place"})],
+    "second_cluster": [("place", WARDS)],
+    "survey_strata": ["fold"],
+    "fpc": [("size", WARDS)],
+    "single_unit": [("centered", WARDS | {"survey_strata": "region"})],
+    "replicate_weights": [("rep*", REPLICATES)],
+    "replicate_scale": [],
+    "subset": ["ward != 3"],
+    "impute": [2],
+    "auxiliary": [("exposure", {"impute": 2})],
+    "imputation": ["copy"],
     "absorb": ["ward"],
     # `random` is no option, but a term for the formula.
     "quadrature": [(None, {"random": "(1 | ward)"}), (1, {"random": "(1 | ward) + (1 | place)"})],
@@ -89,6 +102,9 @@ def table():
     frame["ward"], frame["fold"] = frame["set"] // 2, frame["set"] // 2 % 3
     frame["count"] = rng.integers(0, 4, 40)[frame["set"]]
     frame["share"] = rng.lognormal(sigma=0.4, size=40)[frame["set"]]
+    frame["size"], frame["region"], frame["copy"] = 50, frame.ward.clip(upper=1), frame["set"] % 2
+    for index in range(4):
+        frame[f"rep{index}"] = frame.share * rng.choice([0.5, 1.5], 40)[frame["set"]]
     # Enough that the indicator of a fill does not separate the outcome.
     frame.loc[7::6, "b"] = np.nan
     return frame
@@ -153,6 +169,9 @@ def faults(outcome, options):
     if fit is None:
         return
     yield from differences(fit, pickle.loads(pickle.dumps(fit)), "$")
+    # What is drawn for a gap depends on the order of the rows and the columns.
+    if "impute" in options:
+        return
     ignored = "convergence|integration"
     # Rows fall into drawn folds by their order, and a threshold may come from those folds.
     method = options.get("validate")
@@ -163,11 +182,11 @@ def faults(outcome, options):
     if method == "forward" and options.get("method") == "mle":
         ignored += "|validation"
     yield from differences(fit, fitted(formula, SHUFFLED, options), ignored)
-    if "weights" in options:
+    if "weights" in options and "imputation" not in options:
         plain = {name: value for name, value in options.items() if name != "weights"}
-        yield from differences(fit, fitted(formula, EXPANDED, plain), f"{ignored}|notes")
+        yield from differences(fit, fitted(formula, EXPANDED, plain), f"{ignored}|notes|subset")
     if "sampling_weights" in options:
-        rescaled = FRAME.assign(share=FRAME.share * 1e4)
+        rescaled = FRAME.assign(**FRAME.filter(regex="share|rep") * 1e4)
         yield from differences(fit, fitted(formula, rescaled, options), "convergence")
 
     spellings = [f"{outcome} ~ g + b + a"]
@@ -209,12 +228,13 @@ def test_every_option_leaves_a_fit_that_explains_and_knows_its_rows(family):
             continue
         rows = EXPANDED if "weights" in options else SHUFFLED
         plain = {name: value for name, value in options.items() if name != "weights"}
-        both = pickle.loads(pickle.dumps(fit)), fitted(f"{outcome} ~ g + b + a", rows, plain)
+        other = fit if "impute" in options else fitted(f"{outcome} ~ g + b + a", rows, plain)
+        both = pickle.loads(pickle.dumps(fit)), other
         own, other = (
             pd.DataFrame(each.explain(FRAME)).filter(regex="^(part|base)_") for each in both
         )
         assert_allclose(own, other[own.columns], atol=1e-5, err_msg=str(options))
-        if "prevalence" not in options:
+        if not options.keys() & {"prevalence", "subset", "imputation"}:
             found = both[0].stability(SHUFFLED)
             assert max(each["psi"] for each in [found["score"], *found["variables"]]) < 1e-12, (
                 options

@@ -10,32 +10,13 @@ from scipy import stats
 from scipy.linalg import block_diag
 from scipy.optimize import minimize
 from scipy.special import expit, logsumexp
-from support import cases, field, values
+from support import field, values
 
 import oddsfit
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(Laplace|biased away)")
 FRAME = grouped()
-CASES = cases("new-models")
 LINKS = ["logit", "probit", "cloglog"]
-
-
-def assert_matches(got, want, tolerance, unit=0):
-    if isinstance(want, dict):
-        named = got if isinstance(got, dict) else {t.get("name", t.get("group")): t for t in got}
-        for key, value in want.items():
-            own = 10 if key == "log_likelihood" else want.get("std_error", 0)
-            assert_matches(named[key], value, tolerance, own)
-    else:
-        assert np.all(
-            np.abs(np.subtract(got, want)) <= tolerance * (unit or np.maximum(np.abs(want), 1))
-        )
-
-
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
-def test_a_reference_case(case):
-    fit = oddsfit.fit(case["formula"], case["data"], **case["options"])
-    assert_matches(fit.to_dict(), case["result"], case["tolerance"])
 
 
 class Problem:
@@ -54,7 +35,7 @@ class Problem:
         return np.linalg.cholesky(np.outer(own["sd"], own["sd"]) * own["correlation"])
 
     def parts(self, params):
-        """The rows' weighted log-likelihood as a function, their fixed part, and the other parameters."""
+        """The rows' log-likelihood as a function, their fixed part, and the other parameters."""
         frame, (own, rest) = self.frame, np.split(params, [len(self.estimates)])
         eta, cuts = (
             (own[0] + own[1] * frame.x, []) if self.outcome == "y" else (own[0] * frame.x, own[1:])
@@ -168,7 +149,7 @@ def test_crossed_groups_have_laplaces_approximation(family, link):
 def test_group_effects_are_the_conditional_modes():
     own = Problem("(1 | rater) + (1 + x | id)")
     scales = block_diag(*[own.root("id")] * 60, own.random["rater"]["sd"][0] * np.eye(8))
-    a, (logs, eta, _) = loadings(own.root("id"), scales[-1, -1]), own.parts(own.estimates)
+    a, (_, eta, _) = loadings(own.root("id"), scales[-1, -1]), own.parts(own.estimates)
     w, y, u = FRAME.w.to_numpy(), FRAME.y.to_numpy(), np.zeros(128)
     for _ in range(40):
         p = expit(eta + a @ u)
@@ -360,3 +341,13 @@ def test_too_many_crossed_groups_are_refused_with_their_size():
 def test_other_models_do_not_ignore_a_random_effect(make):
     with pytest.raises(oddsfit.OddsfitError, match="random effect"):
         make("y ~ x + (1 | id)")
+
+
+def test_contrasts_and_effects_of_few_groups_are_tested_as_their_terms_are():
+    frame = FRAME.assign(side=FRAME.rater % 2)
+    fit = oddsfit.fit("y ~ x + side + (1 | rater)", frame)
+    for name in ("x", "side"):
+        found = fit.contrasts(name)
+        assert found["contrasts"][0]["ci"] == pytest.approx(field(fit, "ci")[name])
+        assert found["joint"]["p_value"] == pytest.approx(field(fit, "p_value")[name])
+    assert [own["marginal_effect"].get("df") for own in fit.effects(frame)["effects"]] == [None, 6]

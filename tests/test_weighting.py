@@ -127,5 +127,5 @@ def test_the_corrected_sandwich_is_the_one_step_jackknife_on_t():
 def test_a_joint_test_needs_more_clusters_than_terms():
     frame = study(0).assign(site=lambda own: own.index % 3)
     fit = oddsfit.fit("y ~ a + b + g", frame, cluster="site")
-    with pytest.raises(oddsfit.OddsfitError, match="3 clusters cannot bear"):
+    with pytest.raises(oddsfit.OddsfitError, match="2 degrees of freedom, which cannot bear"):
         fit.contrasts("a", "b", "g[q]")
