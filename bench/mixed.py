@@ -74,10 +74,12 @@ def cost(random, groups):
 def growth():
     for random, groups in (("(1 | g)", 20_000), ("(1 | outer/g)", 2_000)):
         calls = ([sys.executable, __file__, "cost", random, str(n)] for n in (groups, 10 * groups))
-        small, large = (np.array(subprocess.check_output(call).split(), float) for call in calls)
-        print(
-            f"{random}: {small[0]:.2f} s and {small[1]:.0f} MB, then {(large / small).round(1)} times"
+        small, large = (
+            np.min([np.array(subprocess.check_output(call).split(), float) for _ in range(3)], 0)
+            for call in calls
         )
+        growths = (large / small).round(1)
+        print(f"{random}: {small[0]:.2f} s and {small[1]:.0f} MB, then {growths} times")
 
 
 if __name__ == "__main__":
