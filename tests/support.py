@@ -83,7 +83,7 @@ PARTED = {
     "survey": ("y ~ scale(a) + b", {"sampling_weights": "w", "prevalence": 0.1, "cost_miss": 3}),
     "clusters": ("y ~ a + b", {"cluster": "set", "subset": "year > 2003"}),
     "few clusters": ("grade ~ a + b", {"family": "ordinal", "cluster": "year", "weights": "w"}),
-    "two-way": ("y ~ a + g", {"method": "mle", "cluster": "set", "second_cluster": "year"}),
+    "two-way": ("y ~ a + b", {"cluster": "set", "second_cluster": "year"}),
     "strata": ("y ~ a + b", {"sampling_weights": "w", "survey_strata": "year", "fpc": "year"}),
     "domain": ("grade ~ b", {"family": "multinomial", **DESIGN, "subset": "a > 1.5"}),
     "dispersion": ("cbind(w, misses) ~ a", {"covariance": "dispersion"}),

@@ -17,7 +17,6 @@ pub struct Subset {
     /// Those among them for which it has no value, as they lack one that it reads.
     pub undecided: usize,
     /// Its comparisons with a label that no row has.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unmatched: Vec<String>,
 }
 
