@@ -170,3 +170,16 @@ def test_without_a_solution_the_fit_says_so_and_takes_independence():
 def test_a_slip_is_named(change, options, words):
     with pytest.raises(oddsfit.OddsfitError, match=words):
         fitted("ar1", frame=FRAME.assign(**change), **options)
+
+
+@pytest.mark.parametrize("formula", ["y ~ I(x > 0) + week", "y ~ x + (1 | id)"])
+def test_the_error_of_an_auc_allows_for_clusters(formula):
+    fit = oddsfit.fit(formula, FRAME, cluster=None if "|" in formula else "id")
+    scores, is_event, found = fit.predict(FRAME), FRAME.y.to_numpy() == 1, fit.evaluate(FRAME)
+    wins = 0.5 + 0.5 * np.sign(np.subtract.outer(scores[is_event], scores[~is_event]))
+    influences = np.zeros(len(FRAME))
+    for rows, axis in ((is_event, 1), (~is_event, 0)):
+        influences[rows] = (wins.mean(axis) - wins.mean()) / rows.sum()
+    error = np.sqrt(60 * np.bincount(FRAME.id, influences).var(ddof=1))
+    assert_allclose(found["auc_ci"], stats.t.interval(0.95, 59, wins.mean(), error), rtol=1e-9)
+    assert found.get("hosmer_lemeshow") is None

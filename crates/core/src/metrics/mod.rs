@@ -1,6 +1,7 @@
 //! How well scores rank and how well probabilities are calibrated. Weights and ties are exact.
 
 mod calibration;
+mod clustered;
 mod discrimination;
 mod ranking;
 

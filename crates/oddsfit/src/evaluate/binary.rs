@@ -114,11 +114,12 @@ impl LabelledPredictions {
         }
         let (line, in_the_large) = recalibration_line(&log_odds, cases, runtime)?;
         let groups = ranking.groups(judge.groups.unwrap_or(DEFAULT_GROUPS));
-        let statistic = finite(hosmer_lemeshow(&groups))
-            .filter(|_| groups.len() > 2 && !self.sampled && evaluation.prevalence.is_none());
+        let statistic = finite(hosmer_lemeshow(&groups)).filter(|_| {
+            groups.len() > 2 && !self.sampled && !self.is_grouped && evaluation.prevalence.is_none()
+        });
         Ok(BinaryMeasures {
             events: self.seen_events[0],
-            discrimination: ranking.discrimination(),
+            discrimination: self.discrimination(0, &ranking, evaluation.conf_level),
             calibration_intercept: line.map(|line| line[0]),
             calibration_slope: line.map(|line| line[1]),
             calibration_in_the_large: in_the_large,

@@ -1,6 +1,7 @@
 //! How good a model's predictions, or any stored probabilities, are.
 
 pub(crate) mod binary;
+mod clusters;
 pub(crate) mod external_scores;
 mod matched_sets;
 mod multiclass;

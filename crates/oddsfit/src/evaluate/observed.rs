@@ -1,10 +1,11 @@
 //! What happened in each row of a table, beside what was predicted.
 
-use oddsfit_core::metrics::Cases;
+use oddsfit_core::metrics::{Cases, Discrimination, Ranking};
 use oddsfit_data::{Code, Formula, ModelFrame, Table};
 use oddsfit_kernels::{Runtime, add_scaled, dot, sum};
 
 use super::Judge;
+use super::clusters::{cluster_numbers, is_grouped};
 use crate::error::{Error, Result, refuse};
 use crate::family::{Family, Feature, OutcomeKind};
 use crate::predict::Model;
@@ -35,7 +36,9 @@ pub(crate) struct LabelledPredictions {
     prevalence: Option<f64>,
     conf_level: Option<f64>,
     /// Whether the model takes rows to be in groups.
-    is_grouped: bool,
+    pub is_grouped: bool,
+    /// Each row's, if the table has them.
+    clusters: Option<Vec<f64>>,
     pub n_dropped: usize,
     observations: f64,
 }
@@ -100,7 +103,11 @@ impl LabelledPredictions {
             pairs: Vec::new(),
             prevalence: spec.prevalence,
             conf_level: spec.conf_level,
-            is_grouped: spec.is_mixed() || (spec.cluster.is_some() && spec.strata.is_none()),
+            is_grouped: is_grouped(spec),
+            clusters: is_grouped(spec)
+                .then(|| cluster_numbers(spec, table))
+                .flatten()
+                .map(|all| (0..frame.count()).map(|position| all[frame.row(position)]).collect()),
             n_dropped: table.rows() - frame.count(),
             observations,
         };
@@ -155,6 +162,7 @@ impl LabelledPredictions {
             .chain(&mut self.shares)
             .chain(&mut self.weights)
             .chain(&mut self.seen)
+            .chain(&mut self.clusters)
             .chain(&mut self.pairs);
         let others = more
             .probabilities
@@ -163,6 +171,7 @@ impl LabelledPredictions {
             .chain(&mut other.shares)
             .chain(&mut other.weights)
             .chain(&mut other.seen)
+            .chain(&mut other.clusters)
             .chain(&mut other.pairs);
         columns.zip(others).for_each(|(column, more)| column.append(more));
         if let (Decision::BestInStratum(marks, _), Decision::BestInStratum(more, _)) =
@@ -178,6 +187,20 @@ impl LabelledPredictions {
             shares: &self.shares[column],
             weights: self.weights.as_deref(),
             sampled: self.sampled,
+        }
+    }
+
+    /// The measures of one column's `ranking`, with an interval at this `level` that allows for any clusters.
+    pub fn discrimination(&self, column: usize, ranking: &Ranking, level: f64) -> Discrimination {
+        let (plain, scores) = (ranking.discrimination(), &self.predictions.probabilities[column]);
+        match &self.clusters {
+            Some(clusters) => plain.clustered(
+                scores,
+                self.cases(column),
+                &oddsfit_data::number_codes(clusters).0,
+                level,
+            ),
+            None => plain,
         }
     }
 
@@ -227,8 +250,8 @@ impl LabelledPredictions {
             OutcomeKind::YesNo => self.measure_binary(judge, &mut evaluation, runtime)?,
             _ => self.measure_several(judge, &mut evaluation, runtime)?,
         }
-        evaluation.warnings.extend((self.is_grouped && evaluation.binary.is_some()).then(|| {
-            Code::Approximation.says("The AUC's interval and the test of calibration take the rows as independent, but they are in groups, so both may be too confident.")
+        evaluation.warnings.extend((self.is_grouped && self.clusters.is_none() && evaluation.binary.is_some()).then(|| {
+            Code::Approximation.says("The table lacks the columns of the model's groups, so an AUC's interval takes the rows as independent, and may be too narrow.")
         }));
         if evaluation.log_loss.is_none() {
             evaluation.warnings.push(Code::Certainty.says("Some outcome occurred that was given a probability of 0, so the log loss is infinite."));

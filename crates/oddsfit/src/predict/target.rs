@@ -24,7 +24,9 @@ impl Target {
         }
         needs.add_numbers([&self.spec.weights, &self.spec.sampling_weights].into_iter().flatten());
         self.spec.condition()?.iter().for_each(|condition| needs.add_expr(condition));
-        needs.named.extend(self.spec.imputation.clone());
+        needs
+            .named
+            .extend(self.spec.design_groups().into_iter().chain(self.spec.imputation.clone()));
         Ok(needs)
     }
 
