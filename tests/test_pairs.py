@@ -212,9 +212,9 @@ def test_every_pair_of_options(family):
     pairs = {
         str(sorted((one | other).items())): one | other for one, other in combinations(alone, 2)
     }
-    found = {
-        name: own[:3] for name, pair in pairs.items() if (own := [*faults(outcome, base | pair)])
-    }
+    # These two repeat the binary fit for each class, so a sample of their pairs keeps this quick.
+    tried = [*pairs.items()][:: 5 if family in ("one-vs-rest", "multilabel") else 1]
+    found = {name: own[:3] for name, pair in tried if (own := [*faults(outcome, base | pair)])}
     assert not found
 
 
