@@ -32,7 +32,7 @@ mod text;
 
 pub use encoding::{
     Coefficient, ColumnQuery, ColumnSource, ColumnSums, Combinations, Encoding, FillSurvey, Filled,
-    Fills, GroupEncoding, RowWeights, Seen, Term, Variable,
+    Fills, GroupEncoding, RowWeights, Seen, Smooth, Term, Variable,
 };
 pub use error::{Error, Place, Result};
 pub use formula::{Expr, Formula, Needs, RandomTerm, Response, distinct_names};

@@ -45,6 +45,11 @@ pub(super) enum Basis {
     RestrictedSpline {
         knots: Vec<f64>,
     },
+    /// The columns of a penalized smooth.
+    Smooth {
+        knots: Vec<f64>,
+        pieces: spline::Pieces,
+    },
 }
 
 /// A weighted column that is known only through sums, since it may be spread over many parts.
@@ -107,6 +112,17 @@ impl Basis {
             Self::RestrictedSpline { knots } => {
                 knots.len() > 2 && knots.is_sorted_by(|low, high| low < high)
             }
+            Self::Smooth { knots, pieces } => {
+                let is_cubic = |powers: &Vec<f64>| {
+                    (1..=4).contains(&powers.len()) && powers.iter().all(|own| own.is_finite())
+                };
+                knots.len() > 2
+                    && knots.is_sorted_by(|low, high| low < high)
+                    && pieces.len() == knots.len() + 1
+                    && pieces
+                        .iter()
+                        .all(|own| own.len() == self.width() && own.iter().all(is_cubic))
+            }
         }
     }
 
@@ -115,8 +131,19 @@ impl Basis {
             Self::Scale { .. } => 1,
             Self::Polynomial { shifts, .. } => shifts.len(),
             Self::Powers { degree } => *degree,
-            Self::Spline { knots } | Self::RestrictedSpline { knots } => knots.len() - 1,
+            Self::Spline { knots }
+            | Self::RestrictedSpline { knots }
+            | Self::Smooth { knots, .. } => knots.len() - 1,
             Self::BSpline { knots, degree } => knots.len() - 2 + degree,
+        }
+    }
+
+    /// Coefficients that make a straight line of its columns.
+    pub fn straight_line(&self) -> Vec<f64> {
+        match self {
+            Self::Spline { knots } => spline::natural_line(knots),
+            Self::BSpline { knots, degree } => spline::b_line(knots, *degree),
+            _ => (0..self.width()).map(|column| f64::from(column == 0)).collect(),
         }
     }
 
@@ -154,6 +181,7 @@ impl Basis {
             Self::Spline { knots } => of_pieces(knots, spline::natural_pieces(knots)),
             Self::BSpline { knots, degree } => of_pieces(knots, spline::b_pieces(knots, *degree)),
             Self::RestrictedSpline { knots } => of_pieces(knots, spline::restricted_pieces(knots)),
+            Self::Smooth { knots, pieces } => of_pieces(knots, pieces.clone()),
         }
     }
 
@@ -177,6 +205,7 @@ impl Basis {
             Self::Powers { degree } => (1..=*degree as i32)
                 .map(|power| x.iter().map(|x| x.powi(power)).collect())
                 .collect(),
+            Self::Smooth { knots, pieces } => spline::piecewise(knots, pieces, x),
             Self::Spline { knots } => spline::natural_columns(knots, x),
             Self::BSpline { knots, degree } => spline::b_columns(knots, *degree, x),
             Self::RestrictedSpline { knots } => {

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::smooth::MOMENTS;
+
 /// A request for sums over a weighted column, which each part of a table can answer alone.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct ColumnQuery(pub(super) Query);
@@ -15,6 +17,8 @@ pub(super) enum Query {
     Digits { prefixes: Vec<u64>, known: u32, wanted: u32, unit: f64 },
     /// The weight below `low`, and the weight up to `high`.
     Ranks { low: f64, high: f64 },
+    /// For each interval between `knots`, Σ w sᵏ, where s is the share of it that lies below a value.
+    Moments { knots: Vec<f64> },
     /// The values at two shares of the total weight. This answer alone does not merge, so it is only
     /// for a whole column.
     Select { shares: [f64; 2] },
@@ -27,6 +31,8 @@ pub struct ColumnSums {
     pub(super) least_weight: f64,
     /// The histogram of [`Query::Digits`]: each key prefix with its weight, in rising order.
     pub(super) digits: Vec<(u64, f64)>,
+    /// The sums of [`Query::Moments`].
+    pub(super) moments: Vec<[f64; MOMENTS]>,
 }
 
 /// The sort key of `value`: a whole number that sorts as it does.
@@ -59,8 +65,12 @@ impl ColumnQuery {
             .iter()
             .enumerate()
             .map(|(row, &x)| (x, weights.map_or(1.0, |weights| weights[row])));
-        let mut found =
-            ColumnSums { sums: [0.0; 2], least_weight: f64::INFINITY, digits: Vec::new() };
+        let mut found = ColumnSums {
+            sums: [0.0; 2],
+            least_weight: f64::INFINITY,
+            digits: Vec::new(),
+            moments: Vec::new(),
+        };
         match &self.0 {
             Query::Powers { shifts, lengths } => rows.for_each(|(x, weight)| {
                 let (mut previous, mut next) = (0.0, 1.0);
@@ -76,6 +86,16 @@ impl ColumnQuery {
                 found.sums[0] += weight * f64::from(x < *low);
                 found.sums[1] += weight * f64::from(x <= *high);
             }),
+            Query::Moments { knots } => {
+                found.moments.resize(knots.len() - 1, [0.0; MOMENTS]);
+                for (x, mut product) in rows {
+                    let interval = knots[1..knots.len() - 1].partition_point(|&knot| knot <= x);
+                    let share = (x - knots[interval]) / (knots[interval + 1] - knots[interval]);
+                    for moment in &mut found.moments[interval] {
+                        (*moment, product) = (*moment + product, product * share);
+                    }
+                }
+            }
             Query::Select { shares } => {
                 let mut weighted = Vec::from_iter(rows);
                 let total: f64 = weighted.iter().map(|row| row.1).sum();
@@ -107,6 +127,11 @@ impl ColumnSums {
     pub fn merge(&mut self, other: Self) {
         oddsfit_kernels::add_scaled(&mut self.sums, 1.0, &other.sums);
         self.least_weight = self.least_weight.min(other.least_weight);
+        oddsfit_kernels::add_scaled(
+            self.moments.as_flattened_mut(),
+            1.0,
+            other.moments.as_flattened(),
+        );
         self.digits.extend(other.digits);
         self.compact();
     }

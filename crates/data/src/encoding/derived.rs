@@ -22,6 +22,20 @@ impl Encoding {
         self.terms.iter().map(span).collect()
     }
 
+    /// For each of a `term`'s coefficients, the level of each of its factors.
+    pub fn cell_levels(&self, term: &Term) -> Vec<Vec<String>> {
+        self.parts(term).fold(vec![Vec::new()], |earlier, (variable, skipped)| {
+            let with = |column: usize| {
+                let level = match &variable.kind {
+                    VariableKind::Factor { levels, .. } => &levels[column..=column],
+                    _ => &[],
+                };
+                earlier.iter().map(move |own| [own, level].concat())
+            };
+            (skipped..variable.width()).flat_map(with).collect()
+        })
+    }
+
     /// The encoding without the terms that are `dropped`, and without any variable that only those
     /// had.
     pub fn without(&self, dropped: &[bool]) -> (Self, Combinations) {

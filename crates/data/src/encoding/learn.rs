@@ -203,6 +203,7 @@ impl Variable {
             (_, Some(Builtin::Indicator), Some((_, input))) => {
                 format!("{}[{MISSING_LEVEL}]", input.label())
             }
+            (_, Some(Builtin::Smooth), _) => format!("s({})", source.label()),
             _ => expr.label(),
         };
         Ok(Self { name, source: source.clone(), kind })

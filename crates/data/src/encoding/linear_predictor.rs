@@ -172,6 +172,7 @@ impl Variable {
                 let next = |power: &Node| Some(program.name(power.clone() * &x));
                 std::iter::successors(Some(x.clone()), next).take(*degree).collect()
             }
+            Some(Basis::Smooth { knots, pieces }) => piecewise(&x, knots, pieces),
             Some(Basis::Spline { knots }) => piecewise(&x, knots, &spline::natural_pieces(knots)),
             Some(Basis::BSpline { knots, degree }) => {
                 piecewise(&x, knots, &spline::b_pieces(knots, *degree))

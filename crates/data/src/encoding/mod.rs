@@ -3,6 +3,7 @@
 
 mod basis;
 mod column_sums;
+mod curves;
 mod derived;
 mod design;
 mod fill;
@@ -17,6 +18,7 @@ mod recipe;
 
 mod hashed_text;
 mod linear_predictor;
+mod smooth;
 mod spline;
 #[cfg(test)]
 mod tests;
@@ -27,6 +29,7 @@ use oddsfit_kernels::Runtime;
 use serde::{Deserialize, Serialize};
 
 pub use column_sums::{ColumnQuery, ColumnSums};
+pub use curves::Smooth;
 pub use derived::Combinations;
 pub use fill::{FillSurvey, Filled, Fills};
 pub use groups::GroupEncoding;
@@ -159,6 +162,16 @@ impl Encoding {
                 return Err(Error::Formula(message!(
                     "`{}` cannot be part of an interaction; add it as a term of its own",
                     variables[text].name
+                )));
+            }
+            let curves = Vec::from_iter(
+                term.iter().map(|&own| &variables[own]).filter(|own| own.is_curve()),
+            );
+            if curves.len() > 1 && curves.iter().any(|own| own.is_smooth()) {
+                return Err(Error::Formula(message!(
+                    "`{}` and `{}` cannot interact, as a smooth has one dimension; for a surface, cross two splines, as in ns(x, 3) * ns(z, 3)",
+                    curves[0].name,
+                    curves[1].name
                 )));
             }
             let mut contrasted = |factor: &usize| {

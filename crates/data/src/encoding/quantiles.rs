@@ -91,6 +91,17 @@ impl<'a, E> OrderStatistics<'a, E> {
             .collect())
     }
 
+    /// At most `count` equally spaced quantiles of the distinct values, which must be in memory.
+    pub fn spaced_among_distinct(&self, count: usize) -> Vec<f64> {
+        debug_assert!(self.values.in_memory);
+        let value = |rank: f64| key_value(self.leading[rank as usize].0);
+        let between = |rank: f64| {
+            value(rank.floor()) + rank.fract() * (value(rank.ceil()) - value(rank.floor()))
+        };
+        let distinct = self.leading.len();
+        spaced(0.0, distinct as f64 - 1.0, count.min(distinct)).into_iter().map(between).collect()
+    }
+
     /// The least and the greatest value.
     pub fn range(&self) -> Result<[f64; 2], E> {
         let ends = self.runs(&[0.0, self.count])?;

@@ -2,7 +2,7 @@
 
 use super::basis::{Basis, WeightedColumn};
 use super::quantiles::OrderStatistics;
-use super::{knots, spline};
+use super::{knots, smooth, spline};
 use crate::error::{Error, Result};
 use crate::formula::{Builtin, Expr};
 use crate::limits::BASIS_COLUMNS;
@@ -13,6 +13,9 @@ const DEFAULT_BS_DEGREE: f64 = 3.0;
 
 /// The default number of knots of `rcs`, as in `rms`.
 const DEFAULT_RCS_KNOTS: usize = 5;
+
+/// The default number of knots of `s`, as in mgcv.
+const DEFAULT_SMOOTH_KNOTS: usize = 10;
 
 /// A spline's knots: a number of them at their default positions, or a list.
 pub(super) enum Knots {
@@ -44,6 +47,8 @@ pub(super) enum Recipe {
         degree: Option<usize>,
     },
     RestrictedSpline(Knots),
+    /// A penalized smooth with at most so many knots.
+    Smooth(usize),
     Words,
 }
 
@@ -145,6 +150,20 @@ impl Recipe {
                     count => Knots::Count(size("number of knots", count, 3)?),
                 })
             }
+            Some(Builtin::Smooth) => {
+                if expr.operands().len() > 1 {
+                    return Err(Error::Formula(message!(
+                        "`{expr}` takes one column; give its number of knots as k=20, and for a surface cross two splines, as in ns(x, 3) * ns(z, 3)"
+                    )));
+                }
+                let [count, _, kind] = expr.settings(["k", "by", "bs"])?;
+                if kind.is_some_and(|kind| kind.as_level() != "cr") {
+                    return Err(Error::Formula(message!(
+                        "`{expr}` asks for another basis, but smooths are cubic regression splines; leave out `bs=`, and write a random effect as (1 | g)"
+                    )));
+                }
+                Self::Smooth(count.map_or(Ok(DEFAULT_SMOOTH_KNOTS), |_| size("k", count, 3))?)
+            }
             _ => Self::Plain,
         })
     }
@@ -178,6 +197,11 @@ impl Recipe {
             Self::Polynomial { degree, raw: true } => return Ok(Some(Basis::Powers { degree })),
             Self::Polynomial { degree, .. } => {
                 return Ok(Some(values.polynomial(degree)?.ok_or_else(too_few)?));
+            }
+            Self::Smooth(count) => {
+                let knots = OrderStatistics::new(values)?.spaced_among_distinct(count);
+                let found = (knots.len() > 2).then(|| smooth::basis(knots, values)).transpose()?;
+                return Ok(Some(found.flatten().ok_or_else(too_few)?));
             }
             Self::RestrictedSpline(knots) => {
                 let knots = match knots {

@@ -5,7 +5,7 @@
 //! reflections that clear the second derivatives at the boundaries. Beyond those it goes on in
 //! straight lines.
 
-use oddsfit_kernels::{add_scaled, dot};
+use oddsfit_kernels::{add_scaled, dot, with_large_capacity};
 
 /// The highest degree of `bs`. Higher ones oscillate and lose digits to cancellation; the cut-off
 /// is a rule of thumb.
@@ -148,16 +148,46 @@ pub(super) fn restricted_pieces(knots: &[f64]) -> Pieces {
     })
 }
 
+/// The coefficients of x less the first knot in the B-splines, which are Greville's means of knots.
+pub(super) fn b_line(knots: &[f64], degree: usize) -> Vec<f64> {
+    let all = BSplines::new(knots, degree).knots;
+    let mean = |run: &[f64]| run.iter().map(|knot| knot - knots[0]).sum::<f64>() / degree as f64;
+    all[2..all.len() - 1].windows(degree).map(mean).collect()
+}
+
+/// The same in the natural splines.
+pub(super) fn natural_line(knots: &[f64]) -> Vec<f64> {
+    let mut line = b_line(knots, 3);
+    reflect(&natural(knots).1, &mut line);
+    line.split_off(2)
+}
+
 pub(super) fn piecewise(knots: &[f64], pieces: &Pieces, x: &[f64]) -> Vec<Vec<f64>> {
-    let mut columns = vec![Vec::with_capacity(x.len()); pieces[0].len()];
-    for &x in x {
-        let index = knots.partition_point(|&knot| knot <= x);
-        let distance = x - knots[index.max(1) - 1];
-        for (column, powers) in columns.iter_mut().zip(&pieces[index]) {
-            column.push(powers.iter().rfold(0.0, |higher, next| higher * distance + next));
-        }
+    match pieces.iter().flatten().all(|powers| powers.len() <= 4) {
+        true => polynomials::<4>(knots, pieces, x),
+        false => polynomials::<{ HIGHEST_DEGREE + 1 }>(knots, pieces, x),
     }
-    columns
+}
+
+/// [`piecewise`] for pieces of at most so many `POWERS`.
+fn polynomials<const POWERS: usize>(knots: &[f64], pieces: &Pieces, x: &[f64]) -> Vec<Vec<f64>> {
+    let place = |&x: &f64| {
+        let index = knots.partition_point(|&knot| knot <= x);
+        (index, x - knots[index.max(1) - 1])
+    };
+    let places = Vec::from_iter(x.iter().map(place));
+    let column = |column: usize| {
+        let padded = |piece: &Vec<Vec<f64>>| -> [f64; POWERS] {
+            std::array::from_fn(|power| *piece[column].get(power).unwrap_or(&0.0))
+        };
+        let (table, mut values) =
+            (Vec::from_iter(pieces.iter().map(padded)), with_large_capacity(x.len()));
+        values.extend(places.iter().map(|&(index, distance)| {
+            table[index].iter().rfold(0.0, |higher, next| higher * distance + next)
+        }));
+        values
+    };
+    (0..pieces[0].len()).map(column).collect()
 }
 
 pub(super) fn b_columns(knots: &[f64], degree: usize, x: &[f64]) -> Vec<Vec<f64>> {

@@ -19,7 +19,7 @@ impl Expr {
             Some(Factor) => self.as_factor().is_none(),
             Some(Cut) => self.interval_count().is_some(),
             Some(Relevel | Scale | Polynomial | NaturalSpline | BSpline | RestrictedSpline) => true,
-            function => function == Some(Words),
+            function => matches!(function, Some(Smooth | Words)),
         }
     }
 

@@ -20,6 +20,7 @@ pub(crate) enum Builtin {
     NaturalSpline,
     BSpline,
     RestrictedSpline,
+    Smooth,
     Words,
     Calendar(Calendar),
     /// An input, with a constant in place of a missing value. Only `--on-missing fill` writes it.
@@ -62,6 +63,7 @@ impl Builtin {
             "ns" => NaturalSpline,
             "bs" => BSpline,
             "rcs" => RestrictedSpline,
+            "s" => Smooth,
             "text" => Words,
             "year" => Calendar(Year),
             "quarter" => Calendar(Quarter),

@@ -9,6 +9,7 @@ mod functions;
 mod needs;
 mod parse;
 mod random;
+mod smooth;
 #[cfg(test)]
 mod tests;
 
@@ -128,6 +129,11 @@ impl Formula {
     pub fn has_random(text: &str) -> bool {
         text.contains('|')
             && parse::formula(text).is_ok_and(|(_, right)| !random::split(right).1.is_empty())
+    }
+
+    /// Whether the formula in `text` has a penalized smooth.
+    pub fn has_smooth(text: &str) -> bool {
+        text.contains('(') && parse::formula(text).is_ok_and(|(_, right)| right.has_smooth())
     }
 
     /// Whether the formula in `text` has a bag of words.

@@ -31,7 +31,8 @@ pub(super) fn formula(text: &str) -> Result<(Expr, Expr)> {
     if !parser.take("～") {
         parser.expect("~")?;
     }
-    Ok((outcome, parser.finish()?))
+    let terms = parser.finish()?;
+    Ok((outcome, if terms.has_smooth() { super::smooth::with_by_expanded(&terms) } else { terms }))
 }
 
 pub(super) fn expression(text: &str) -> Result<Expr> {

@@ -67,6 +67,11 @@ impl RandomTerm {
         let (effects, bar, groups) = parts(term).expect("it was split off as one");
         [effects, groups].into_iter().try_for_each(check_no_double_bar)?;
         let refusal = |problem: &'static str| Error::Formula(message!("`{term}` ") + problem);
+        if effects.has_smooth() {
+            return Err(refusal(
+                "has a smooth before its bar; for a curve in each group, write s(x, by=g)",
+            ));
+        }
         let mut expansion = Expansion::new(&[]);
         let groupings = expansion.terms(groups, true).ok().filter(|found| !found.is_empty());
         let column = |&variable: &usize| {

@@ -26,6 +26,10 @@ pub enum Code {
     FewClusters,
     /// More imputations would steady the errors.
     FewImputations,
+    /// A smooth uses nearly all the freedom that its knots allow.
+    FewKnots,
+    /// The sample is too small to develop a prediction model with so many terms.
+    SmallSample,
     /// Counts vary more than the model allows.
     Overdispersion,
     /// A test that was asked for could not be made.

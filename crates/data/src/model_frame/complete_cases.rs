@@ -27,7 +27,7 @@ impl<'a> ModelFrame<'a> {
     /// The rows in which each of `exprs` has a value, and the other rows by the columns that they
     /// lack.
     pub fn complete(table: &'a Table<'a>, exprs: &[Expr]) -> Result<(Self, MissingRows)> {
-        let mut frame = Self { table, rows: None, replaced: None };
+        let mut frame = Self { table, rows: None, replaced: Vec::new() };
         let (tolerant, strict): (Vec<Expr>, Vec<Expr>) =
             exprs.iter().cloned().partition(Expr::tolerates_missing);
         let mut missing = HashMap::<String, Vec<usize>>::default();

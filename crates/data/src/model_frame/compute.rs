@@ -168,7 +168,7 @@ impl<'a> ModelFrame<'a> {
             _ => {
                 let known = "I, log, log2, log10, log1p, logit, exp, sqrt, abs, is.na and as.numeric take one argument, ifelse takes three, \
                     and pmin and pmax any number; year, quarter, month, day, weekday and hour take a column of dates; \
-                    C, relevel, cut, scale, poly, ns, bs, rcs and text make whole terms";
+                    C, relevel, cut, scale, poly, ns, bs, rcs, s and text make whole terms";
                 return Err(Error::Formula(message!("`{expr}` cannot be computed: {known}")));
             }
         })

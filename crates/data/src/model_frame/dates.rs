@@ -81,7 +81,7 @@ impl ModelFrame<'_> {
             return present
                 .map_or(Ok(vec![f64::NAN; self.count()]), |position| Err(refusal(position)));
         };
-        let is_own = self.replaced.is_none_or(|replaced| replaced.0 != name);
+        let is_own = self.replaced.iter().all(|replaced| replaced.0 != name);
         let moments = is_own.then(|| self.table.moments(name)).flatten();
         let moments = moments.unwrap_or_else(|| labels.moments(order));
         let of_row = |position: usize| match moments.get(labels.codes[self.row(position)] as usize)

@@ -35,14 +35,14 @@ pub struct ModelFrame<'a> {
     table: &'a Table<'a>,
     /// `None` for all rows in their own order, which lets columns be borrowed.
     rows: Option<Vec<usize>>,
-    /// A column that stands in for the table's column of that name, as in a marginal effect.
-    replaced: Option<(&'a str, &'a Column<'a>)>,
+    /// Columns that stand in for the table's columns of those names, as in a marginal effect.
+    replaced: Vec<(&'a str, &'a Column<'a>)>,
 }
 
 impl<'a> ModelFrame<'a> {
     /// The given rows of `table`.
     pub fn of_rows(table: &'a Table<'a>, rows: Vec<usize>) -> Self {
-        Self { table, rows: None, replaced: None }.select(rows)
+        Self { table, rows: None, replaced: Vec::new() }.select(rows)
     }
 
     /// Scatters one value for each of these rows to the table's rows, with NaN in the others.
@@ -57,12 +57,18 @@ impl<'a> ModelFrame<'a> {
     pub fn select(&self, positions: impl IntoIterator<Item = usize>) -> Self {
         let rows: Vec<usize> = positions.into_iter().map(|position| self.row(position)).collect();
         let untouched = rows.iter().copied().eq(0..self.table.rows());
-        Self { table: self.table, rows: (!untouched).then_some(rows), replaced: self.replaced }
+        Self {
+            table: self.table,
+            rows: (!untouched).then_some(rows),
+            replaced: self.replaced.clone(),
+        }
     }
 
     /// The same rows with other values in one column, which has one for each row of the table.
     pub fn replacing(&self, name: &'a str, column: &'a Column<'a>) -> Self {
-        Self { replaced: Some((name, column)), ..self.clone() }
+        let mut frame = self.clone();
+        frame.replaced.insert(0, (name, column));
+        frame
     }
 
     /// The table that the rows come from.
@@ -93,7 +99,8 @@ impl<'a> ModelFrame<'a> {
 
     fn column(&self, name: &str) -> Result<&'a Column<'a>> {
         self.replaced
-            .filter(|replaced| replaced.0 == name)
+            .iter()
+            .find(|replaced| replaced.0 == name)
             .map_or_else(|| self.table.column(name), |replaced| Ok(replaced.1))
     }
 
@@ -131,7 +138,7 @@ impl<'a> ModelFrame<'a> {
     }
 
     fn check_finite(&self, expr: &Expr, numbers: &[f64]) -> Result<()> {
-        if !matches!(expr, Expr::Name(name) if self.replaced.is_none() && self.table.is_finite(name))
+        if !matches!(expr, Expr::Name(name) if self.replaced.is_empty() && self.table.is_finite(name))
             && !oddsfit_kernels::sum(numbers).is_finite()
             && let Some(position) = numbers.iter().position(|number| !number.is_finite())
         {
