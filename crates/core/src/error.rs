@@ -47,6 +47,9 @@ pub enum Error {
         /// What was being computed.
         what: &'static str,
     },
+    /// The likelihood rises for ever, or is flat, in some direction.
+    #[error("the likelihood has no single maximum; use fewer terms, or merge rare levels")]
+    NoMaximum,
     /// A row or stratum has a coefficient to itself, so the fit without it does not exist.
     #[error("row {row} has a leverage of 1")]
     FullLeverage {

@@ -21,7 +21,9 @@ mod mixed;
 mod objective;
 mod preconditioner;
 mod separation;
+mod smooth;
 mod solver;
+mod units;
 
 pub use absorb::AbsorbedFit;
 pub use dataset::centring::centre;
@@ -55,7 +57,9 @@ pub use likelihood::remote::{PassAnswer, PassRequest, RemoteRows};
 pub use likelihood::spreads::Spread;
 pub use mixed::{GroupModes, Grouping, MixedFit};
 pub use separation::{SeparatingCone, Status};
+pub use smooth::{SmoothSize, Smoothing, smooth_test};
 pub use solver::{Convergence, Settings, Solver};
+pub use units::UnitFit;
 
 #[cfg(test)]
 mod testing;

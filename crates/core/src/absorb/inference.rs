@@ -6,9 +6,9 @@ use super::projection::Projection;
 use super::{AbsorbedFit, BLOCK_ROWS, PROJECTION_TOLERANCES};
 use crate::dataset::Dataset;
 use crate::error::{Error, Result};
+use crate::linalg::product;
 use crate::mixed::Grouping;
 use crate::mixed::layout::components;
-use crate::mixed::optimizer::times;
 
 /// A change in the coefficients, and in the levels' effects.
 type Direction = (Vec<f64>, Vec<f64>);
@@ -143,7 +143,7 @@ impl AbsorbedFit {
                     .zip(&tails.density_slope)
                     .for_each(|((own, weight), slope)| *own *= weight * slope);
             }
-            let mut corrected = times(
+            let mut corrected = product(
                 &self.covariance,
                 &Vec::from_iter(self.residuals.iter().map(|own| dot(own, &factors))),
             );
@@ -174,7 +174,7 @@ impl AbsorbedFit {
         let total = |(&column, own): (&usize, &Vec<f64>)| {
             by_column[column] - through_rows[column] + dot(own, &sorted)
         };
-        let changes = times(
+        let changes = product(
             &self.covariance,
             &Vec::from_iter(self.columns.iter().zip(&self.residuals).map(total)),
         );

@@ -16,9 +16,9 @@ use crate::error::{Error, Result};
 use crate::estimate::Estimate;
 use crate::family::link::Link;
 use crate::inference::sandwich::{Clustering, Robust, Sandwich, leave_out_meat};
-use crate::likelihood::sandwich_passes::product;
 use crate::likelihood::scores::Scores;
 use crate::linalg::cholesky::Cholesky;
+use crate::linalg::product;
 use crate::solver::Convergence;
 
 /// The rows of a block. A round number that bears on speed and the order of sums.

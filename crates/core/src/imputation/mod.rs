@@ -13,8 +13,8 @@ use oddsfit_kernels::{Rng, Runtime, check_room};
 
 use crate::distributions::normal_quantile;
 use crate::error::Result;
-use crate::likelihood::sandwich_passes::product;
 use crate::linalg::cholesky::Cholesky;
+use crate::linalg::product;
 
 /// The most classes of a label with gaps, and of one without. The rarest beyond these share a class.
 const MOST_IMPUTED_CLASSES: usize = 30;

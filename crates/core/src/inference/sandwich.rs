@@ -9,10 +9,10 @@ use super::influence::leverages;
 use crate::error::{Error, Result};
 use crate::estimate::Estimate;
 use crate::likelihood::Likelihood;
-use crate::likelihood::sandwich_passes::{FULL_LEVERAGE, frequency_of, product, remainder};
+use crate::likelihood::sandwich_passes::{FULL_LEVERAGE, frequency_of, remainder};
 use crate::likelihood::scores::{CellMatrix, RowScores, Scores, grouped_meat, with_groups};
 use crate::linalg::cholesky::Cholesky;
-use crate::preconditioner::factored_hessian::FactoredHessian;
+use crate::linalg::product;
 
 /// The share of the information that is added to what a cluster leaves, where that is singular. It is far
 /// above the rounding of that difference, and far below any correction that matters.
@@ -70,8 +70,12 @@ pub fn sandwich(
             Sandwich::Clustered(clusterings, row_factors) => {
                 let meat = clustered_meat(likelihood, params, clusterings, row_factors)?;
                 if clusterings.iter().any(|own| own.is_subtracted) {
-                    let covariance = semidefinite(hessian, meat, &likelihood.runtime)?;
-                    return Ok(Robust { covariance, unreplicated: None });
+                    let root = semidefinite_root(
+                        &hessian.factor.inverse_root(&likelihood.runtime)?,
+                        meat,
+                    )?;
+                    let root = hessian.coordinates.lift_columns(&root);
+                    return Ok(Robust { covariance: &root * root.transpose(), unreplicated: None });
                 }
                 (meat, None)
             }
@@ -80,7 +84,11 @@ pub fn sandwich(
                     Some(_) => &likelihood.cell_scores(params, CellMatrix::Information, &[])?,
                     None => &RowScores::new(likelihood, params)?,
                 };
-                let whole = likelihood.expected_information(params)?;
+                let mut whole = likelihood.expected_information(params)?;
+                if let Some(ridge) = estimate.objective.ridge() {
+                    let diagonal = [ridge, &vec![0.0; likelihood.family.cuts()]].concat();
+                    likelihood.coordinates.add_diagonal(&mut whole, &diagonal);
+                }
                 leave_out_meat(scores, clusters, &whole, &likelihood.runtime)?
             }
             Sandwich::Plain => (likelihood.meat(params, frequency_weights)?, None),
@@ -146,16 +154,16 @@ impl Clustering {
 /// A difference of squares may give a combination a negative variance. This sets such eigenvalues to
 /// zero (Cameron, Gelbach and Miller, 2011). They are taken relative to the information, so that
 /// the result does not depend on how columns are centred, scaled or coded.
-fn semidefinite(hessian: &FactoredHessian, meat: Mat<f64>, runtime: &Runtime) -> Result<Mat<f64>> {
-    let root = hessian.factor.inverse_root(runtime)?;
-    let eigen = (root.transpose() * meat * &root)
+///
+/// `root` times its transpose is the inverse information, and the result is such a root of the covariance.
+pub(crate) fn semidefinite_root(root: &Mat<f64>, meat: Mat<f64>) -> Result<Mat<f64>> {
+    let eigen = (root.transpose() * meat * root)
         .self_adjoint_eigen(Side::Lower)
         .map_err(|_| Error::Overflow)?;
     let kept = Mat::from_fn(root.nrows(), root.ncols(), |i, j| {
         eigen.U()[(i, j)] * eigen.S()[j].max(0.0).sqrt()
     });
-    let factor = hessian.coordinates.lift_columns(&(root * kept));
-    Ok(&factor * factor.transpose())
+    Ok(root * kept)
 }
 
 /// The meat with each of the `clusters` inflated as if it had been left out of the `whole`

@@ -3,6 +3,7 @@
 pub(crate) mod comparison_totals;
 pub(crate) mod comparisons;
 pub(crate) mod cost;
+mod dense_rows;
 mod firth_passes;
 mod passes;
 mod pooled_passes;

@@ -10,6 +10,7 @@ use crate::dataset::workspace::Workspace;
 use crate::error::{Error, Result};
 use crate::family::{Coupling, InformationKind};
 use crate::linalg::cholesky::Cholesky;
+use crate::linalg::product;
 
 /// A leverage within this of 1 is 1. A rough allowance for a factorization that keeps about ten digits.
 pub(crate) const FULL_LEVERAGE: f64 = 1e-9;
@@ -22,10 +23,6 @@ pub(crate) fn remainder(whole: &Mat<f64>, own: &Mat<f64>) -> Option<Cholesky> {
             && diagonal.all(|(i, left)| *left > FULL_LEVERAGE * whole[(i, i)])
     };
     Cholesky::new(|| whole - own).filter(keeps_some)
-}
-
-pub(crate) fn product(matrix: &Mat<f64>, vector: &[f64]) -> Vec<f64> {
-    (matrix * faer::ColRef::from_slice(vector)).iter().copied().collect()
 }
 
 pub(crate) fn frequency_of(frequency_weights: Option<&[f64]>, row: usize) -> f64 {

@@ -3,7 +3,7 @@
 use faer::linalg::triangular_solve::{
     solve_lower_triangular_in_place, solve_upper_triangular_in_place,
 };
-use faer::{Mat, MatMut, Par};
+use faer::{Mat, MatMut, MatRef, Par};
 use oddsfit_kernels::{Interrupted, Rng, Runtime, dot};
 
 use super::blocked;
@@ -96,7 +96,21 @@ impl Cholesky {
 
     /// Replaces each of `vectors` consecutive vectors v by A⁻¹v.
     pub fn solve_in_place(&self, values: &mut [f64], vectors: usize) {
-        let mut values = MatMut::from_column_major_slice_mut(values, self.lower.nrows(), vectors);
+        self.solve_columns(MatMut::from_column_major_slice_mut(
+            values,
+            self.lower.nrows(),
+            vectors,
+        ));
+    }
+
+    /// A⁻¹ times a `matrix`.
+    pub fn solved(&self, matrix: MatRef<f64>) -> Mat<f64> {
+        let mut values = matrix.to_owned();
+        self.solve_columns(values.as_mut());
+        values
+    }
+
+    fn solve_columns(&self, mut values: MatMut<f64>) {
         solve_lower_triangular_in_place(self.lower.as_ref(), values.as_mut(), Par::Seq);
         solve_upper_triangular_in_place(self.lower.transpose(), values, Par::Seq);
     }

@@ -1,21 +1,8 @@
 //! Whether probabilities match the frequencies of events.
 
-use oddsfit_kernels::{Dense, Design, Layout, Runtime};
 use serde::{Deserialize, Serialize};
 
-use super::ranking::{Cases, Ranking};
-use crate::dataset::Dataset;
-use crate::dataset::outcome::Outcome;
-use crate::error::{Error, Result};
-use crate::estimate::Estimate;
-use crate::family::binary::Binary;
-use crate::family::link::Link;
-use crate::likelihood::Likelihood;
-use crate::solver::Settings;
-
-/// Beyond this a row's working weight is below 1e-13, which makes the identity a poor start. A
-/// rough figure.
-const MODERATE_LOG_ODDS: f64 = 30.0;
+use super::ranking::Ranking;
 
 /// Rows with similar probabilities.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -76,51 +63,4 @@ pub fn hosmer_lemeshow(groups: &[Group]) -> f64 {
                 / (group.predicted * (1.0 - group.predicted))
         })
         .sum()
-}
-
-/// The intercept and slope of a logistic fit to finite `log_odds`, and the intercept when the slope
-/// is held at 1. The first two do not exist if the log odds separate the outcomes or do not vary.
-pub fn recalibration_line(
-    log_odds: &[f64],
-    cases: Cases,
-    runtime: &Runtime,
-) -> Result<(Option<[f64; 2]>, Option<f64>)> {
-    // With one column, the outcomes overlap exactly when their ranges do.
-    let mut ranges = [[f64::INFINITY, f64::NEG_INFINITY]; 2];
-    for (row, (&score, &share)) in log_odds.iter().zip(cases.shares).enumerate() {
-        for ([low, high], present) in ranges.iter_mut().zip([share < 1.0, share > 0.0]) {
-            let own = if present && cases.weight(row) > 0.0 { score } else { f64::NAN };
-            (*low, *high) = (low.min(own), high.max(own));
-        }
-    }
-    let (outcome, family) = (Outcome::Shares(cases.shares.into()), Binary::new(Link::Logit));
-    let fit = |columns: Vec<std::borrow::Cow<[f64]>>, offset: Option<&[f64]>, start: Vec<f64>| {
-        let design = Design::new(
-            log_odds.len(),
-            Some(Dense::Double(Layout::Columns(columns))),
-            Vec::new(),
-            None,
-        );
-        let data = Dataset { weights: cases.weights, offset, ..Dataset::new(&design, &outcome) };
-        let likelihood =
-            Likelihood::new(data, &family, &Vec::from_iter(0..start.len()), runtime.clone());
-        let settings = Settings { solver: crate::solver::Solver::Newton, ..Settings::default() };
-        // Nearly calibrated log odds start near their optimum, and extreme ones start from the null
-        // model.
-        let near = ranges.as_flattened().iter().all(|score| score.abs() < MODERATE_LOG_ODDS);
-        match Estimate::ridge(&likelihood, vec![0.0; start.len()], near.then_some(start), &settings)
-            .and_then(|fit| fit.converged())
-        {
-            Ok(estimate) => Ok(Some(estimate.parameters().to_vec())),
-            Err(Error::Interrupted) => Err(Error::Interrupted),
-            Err(_) => Ok(None),
-        }
-    };
-    let (both, overlap) = (
-        ranges.iter().all(|[low, high]| low <= high),
-        ranges[0][1] > ranges[1][0] && ranges[1][1] > ranges[0][0],
-    );
-    let line = if overlap { fit(vec![log_odds.into()], None, vec![0.0, 1.0])? } else { None };
-    let shift = if both { fit(Vec::new(), Some(log_odds), vec![0.0])? } else { None };
-    Ok((line.map(|line| [line[0], line[1]]), shift.map(|shift| shift[0])))
 }

@@ -8,9 +8,9 @@ use oddsfit_kernels::{Runtime, dot};
 use super::elimination::{short_dot, with_sizes};
 use super::layout::Chunk;
 use super::modes::{Modes, add_transposed, along};
-use super::optimizer::Evaluation;
 use super::rows::Rows;
 use crate::error::Result;
+use crate::solver::modified_newton::Evaluation;
 
 pub(super) fn integrate(
     data: &Rows,

@@ -3,16 +3,16 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
-use faer::Mat;
-use oddsfit_kernels::{Runtime, add_scaled};
+use oddsfit_kernels::Runtime;
 
 use super::layout::Chunk;
 use super::modes::{EXACT, Memory, Modes, ROUGH};
-use super::optimizer::Evaluation;
 use super::rows::Rows;
 use super::rules::Fineness;
 use super::{laplace, nested, quadrature};
 use crate::error::{Error, Result};
+use crate::smooth::reml::Ridges;
+use crate::solver::modified_newton::{Evaluation, Surface, moved};
 
 /// The steps of finite differences in whitened parameters: of a gradient that is exact, and of a
 /// gradient or a loss that has an error of its own.
@@ -36,6 +36,8 @@ pub(super) struct Marginal {
     pub data: Rows,
     pub rule: Rule,
     pub runtime: Runtime,
+    /// The penalties of any smooths, which are part of the loss.
+    pub ridges: Option<Ridges>,
     /// Only every so many chunks are used, and stand for all.
     pub stride: usize,
     memories: Vec<Mutex<Memory>>,
@@ -45,7 +47,7 @@ pub(super) struct Marginal {
 impl Marginal {
     pub fn new(data: Rows, rule: Rule, runtime: Runtime) -> Self {
         let memories = data.layout.chunks.iter().map(|_| Mutex::default()).collect();
-        Self { data, rule, runtime, stride: 1, memories, passes: 0.into() }
+        Self { data, rule, runtime, ridges: None, stride: 1, memories, passes: 0.into() }
     }
 
     /// What `work` makes of each chunk at its modes, unless some chunk's loss is not finite.
@@ -97,12 +99,7 @@ impl Marginal {
                 nested::integrate(data, chunk, &modes, params, *fineness, runtime)
             }
         })?;
-        let total = parts.into_iter().flatten().reduce(|mut total, more| {
-            total.loss += more.loss;
-            add_scaled(&mut total.gradient, 1.0, &more.gradient);
-            total.hessian.iter_mut().zip(more.hessian).for_each(|(total, more)| *total += more);
-            total
-        });
+        let total = parts.into_iter().flatten().reduce(Evaluation::merged);
         let total = total.map(|Evaluation { loss, gradient, hessian }| {
             let factor = self.stride as f64;
             Evaluation {
@@ -111,11 +108,13 @@ impl Marginal {
                 hessian: hessian.map(|own| own * factor),
             }
         });
-        Ok(total.filter(|own| (own.loss + own.gradient.iter().sum::<f64>()).is_finite()))
+        let penalties = self.ridges.iter().map(|own| own.evaluate(params));
+        Ok(total.map(|own| penalties.fold(own, Evaluation::merged)).filter(Evaluation::is_finite))
     }
+}
 
-    /// The negative log-likelihood and its derivatives, unless they are not finite.
-    pub fn evaluate(&self, params: &[f64]) -> Result<Option<Evaluation>> {
+impl Surface for Marginal {
+    fn evaluate(&self, params: &[f64]) -> Result<Option<Evaluation>> {
         let Some(mut found) = self.total(params)? else { return Ok(None) };
         // With few points, the rule's own movement with the parameters is part of the gradient.
         for index in found.gradient.len()..params.len() {
@@ -127,32 +126,15 @@ impl Marginal {
         Ok(Some(found))
     }
 
-    /// The Hessian at `params`, from forward differences of the `gradient` there.
-    pub fn differenced_hessian(&self, params: &[f64], gradient: &[f64]) -> Result<Mat<f64>> {
-        let step = if matches!(self.rule, Rule::Laplace) { SHORT_STEP } else { LONG_STEP };
-        let mut hessian = Mat::zeros(params.len(), params.len());
-        for column in 0..params.len() {
-            let found = self.evaluate(&moved(params, column, step))?.ok_or(Error::Overflow)?;
-            for (row, (new, old)) in found.gradient.iter().zip(gradient).enumerate() {
-                hessian[(row, column)] += 0.5 * (new - old) / step;
-                hessian[(column, row)] += 0.5 * (new - old) / step;
-            }
-        }
-        Ok(hessian)
+    fn difference_step(&self) -> f64 {
+        if matches!(self.rule, Rule::Laplace) { SHORT_STEP } else { LONG_STEP }
     }
 
-    /// Fails once a variance is on its way to infinity.
-    pub fn check_bounded(&self, params: &[f64]) -> Result<()> {
+    fn check_bounded(&self, params: &[f64]) -> Result<()> {
         if self.data.spread(params) > GREATEST_SPREAD {
             Err(Error::InfiniteVariance)
         } else {
             Ok(())
         }
     }
-}
-
-fn moved(params: &[f64], index: usize, step: f64) -> Vec<f64> {
-    let mut moved = params.to_vec();
-    moved[index] += step;
-    moved
 }

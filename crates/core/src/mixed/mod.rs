@@ -7,12 +7,12 @@ mod marginal;
 mod modes;
 mod nested;
 mod nodes;
-pub(crate) mod optimizer;
 mod profile;
 mod quadrature;
 mod row_losses;
 mod rows;
 mod rules;
+mod smoothing;
 mod warm_start;
 
 use std::sync::atomic::Ordering::Relaxed;
@@ -21,13 +21,15 @@ use faer::Mat;
 use oddsfit_kernels::{add_scaled, dot};
 
 use self::marginal::{Marginal, Rule};
-use self::optimizer::{FINAL_DECREMENT, Iterate, ROUGH_DECREMENT, positive_inverse, times};
 use self::rows::Rows;
 use self::rules::{Fineness, hermite};
 use crate::error::{Error, Result};
 use crate::estimate::Estimate;
 use crate::family::link::Link;
+use crate::linalg::product;
+use crate::smooth::Smoothing;
 use crate::solver::Convergence;
+use crate::solver::modified_newton::{FINAL_DECREMENT, Iterate, ROUGH_DECREMENT, positive_inverse};
 
 /// A rule is refined until that moves the log-likelihood by less than this, or than this share of
 /// it, and the estimates by less than this many squared standard errors. The finer rule is kept.
@@ -105,8 +107,10 @@ impl MixedFit {
     ///
     /// `points` asks for so many Gauss–Hermite points a dimension, where 1 is Laplace's
     /// approximation. Without it, the integral is accurate wherever it factors.
+    /// Any `smoothing` of the plain fit is chosen anew.
     pub fn new(
         plain: &Estimate,
+        smoothing: Option<&mut Smoothing>,
         link: Link,
         groupings: &[Grouping],
         points: Option<usize>,
@@ -136,6 +140,7 @@ impl MixedFit {
             .chain(data.entries.iter().map(diagonal))
             .collect();
         let mut model = Marginal::new(data, rule(0), plain.likelihood().runtime.clone());
+        model.ridges = smoothing.as_deref().map(|own| smoothing::ridges(own, &model.data));
 
         let mut iterate = warm_start::begin(&mut model, start)?;
         let (mut integration_error, mut is_accurate, mut steps) = (None, false, 0);
@@ -150,7 +155,7 @@ impl MixedFit {
             iterate = Iterate::new(&model, iterate.params, Some(&iterate.hessian))?;
             let (gradient, change) =
                 (&iterate.found.gradient, (iterate.found.loss - expected).abs());
-            let shift = dot(gradient, &times(&positive_inverse(&iterate.hessian)?.0, gradient));
+            let shift = dot(gradient, &product(&positive_inverse(&iterate.hessian)?.0, gradient));
             integration_error = Some(change);
             is_accurate = change < LOSS_TOLERANCE.max(RELATIVE_TOLERANCE * expected)
                 && shift < SHIFT_TOLERANCE;
@@ -158,9 +163,13 @@ impl MixedFit {
                 break;
             }
         }
+        if let Some(own) = smoothing {
+            iterate = smoothing::settle(&mut model, iterate, own, plain.likelihood().columns())?;
+        }
         let step = iterate.descend(&model, None, FINAL_DECREMENT, true)?;
         let Iterate { mut params, found, hessian, decrement, .. } = iterate;
         add_scaled(&mut params, 1.0, &step);
+        let loss = found.loss - model.ridges.as_ref().map_or(0.0, |own| own.evaluate(&params).loss);
         for index in model.data.fixed..params.len() {
             if params[index].abs() < ZERO_SIZE
                 && params[index].powi(2) * hessian[(index, index)] < ZERO_TOLERANCE
@@ -183,7 +192,7 @@ impl MixedFit {
             params,
             hessian,
             inverse,
-            loss: found.loss,
+            loss,
             integration_error,
             is_accurate,
             is_laplace,
@@ -194,7 +203,7 @@ impl MixedFit {
 
     /// The design's parameters.
     pub fn parameters(&self) -> Vec<f64> {
-        times(&self.model.data.outward, &self.params[..self.model.data.fixed])
+        product(&self.model.data.outward, &self.params[..self.model.data.fixed])
     }
 
     /// The covariance matrix of the effects of all groupings.

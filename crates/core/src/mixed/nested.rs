@@ -13,11 +13,11 @@ use oddsfit_kernels::{Runtime, check_room, exp_in_place};
 use super::elimination::short_dot;
 use super::layout::Chunk;
 use super::modes::Modes;
-use super::optimizer::Evaluation;
 use super::row_losses::RowLosses;
 use super::rows::Rows;
 use super::rules::Fineness;
 use crate::error::{Error, Result};
+use crate::solver::modified_newton::Evaluation;
 
 /// A smaller deviation is taken as this, so that its steps are not zero.
 const LEAST_DEVIATION: f64 = 1e-9;

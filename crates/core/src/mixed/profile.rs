@@ -7,9 +7,10 @@ use faer::Mat;
 use oddsfit_kernels::{add_scaled, dot};
 
 use super::MixedFit;
-use super::optimizer::{Evaluation, Iterate, times};
 use crate::distributions::Reference;
 use crate::error::{Error, Result};
+use crate::linalg::product;
+use crate::solver::modified_newton::{Evaluation, Iterate};
 
 /// The penalty's curvature, over the quantity's own: for a point of the profile, and to hold a
 /// deviation at zero.
@@ -30,14 +31,14 @@ struct Quantity {
 impl Quantity {
     /// Its value and its gradient. At a length of zero, that is its slope along its first function.
     fn at(&self, params: &[f64]) -> (f64, Vec<f64>) {
-        let mut values = times(&self.functions, params);
+        let mut values = product(&self.functions, params);
         let value = if self.is_length { dot(&values, &values).sqrt() } else { values[0] };
         if self.is_length && value > 0.0 {
             values.iter_mut().for_each(|own| *own /= value);
         } else {
             values[0] = 1.0;
         }
-        (value, times(&self.functions.transpose().to_owned(), &values))
+        (value, product(&self.functions.transpose().to_owned(), &values))
     }
 
     /// ½ `stiffness` (value − `target`)².
@@ -63,7 +64,7 @@ impl MixedFit {
     /// The profile interval of a linear `function` of the design's parameters.
     pub fn profile_interval(&self, function: &[f64], level: f64) -> Result<[f64; 2]> {
         let data = &self.model.data;
-        let inner = times(&data.outward.transpose().to_owned(), function);
+        let inner = product(&data.outward.transpose().to_owned(), function);
         let functions =
             Mat::from_fn(1, data.dimension(), |_, index| *inner.get(index).unwrap_or(&0.0));
         self.interval(&Quantity { functions, is_length: false }, level)
@@ -89,7 +90,7 @@ impl MixedFit {
     /// Where the profile's likelihood root reaches `critical`, on the side of this `sign`.
     fn bound(&self, quantity: &Quantity, sign: f64, critical: f64) -> Result<f64> {
         let (estimate, slope) = quantity.at(&self.params);
-        let mut direction = times(&self.inverse, &slope);
+        let mut direction = product(&self.inverse, &slope);
         // A flat likelihood has no standard error to scale steps by, but whitened units do.
         let variance = dot(&slope, &direction);
         let error = variance.min(dot(&slope, &slope)).sqrt();

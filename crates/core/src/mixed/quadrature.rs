@@ -13,11 +13,11 @@ use oddsfit_kernels::{Runtime, exp_in_place};
 use super::layout::Chunk;
 use super::modes::Modes;
 use super::nodes::{Axes, Nodes};
-use super::optimizer::Evaluation;
 use super::row_losses::RowLosses;
 use super::rows::Rows;
 use super::rules::Fineness;
 use crate::error::Result;
+use crate::solver::modified_newton::Evaluation;
 
 /// The rows times points that are evaluated at once, few enough to stay in the cache.
 const BLOCK_VALUES: usize = 4096;

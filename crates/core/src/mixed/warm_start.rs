@@ -4,8 +4,8 @@ use faer::Mat;
 use oddsfit_kernels::{dot, sum};
 
 use super::marginal::Marginal;
-use super::optimizer::{Evaluation, Iterate};
 use crate::error::{Error, Result};
+use crate::solver::modified_newton::{Evaluation, Iterate};
 
 /// The sample takes one chunk in this many, if that makes at least as many of them.
 const STRIDE: usize = 8;

@@ -6,6 +6,7 @@ mod first_order;
 mod hessian_schedule;
 mod lbfgs;
 pub(crate) mod line_search;
+pub(crate) mod modified_newton;
 pub(crate) mod multistart;
 pub(crate) mod progress;
 pub(crate) mod warm_start;

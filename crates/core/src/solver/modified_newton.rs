@@ -1,17 +1,17 @@
-//! Newton's and the BFGS method for a marginal likelihood.
+//! Newton's and the BFGS method for a likelihood that need not be concave, in whitened parameters.
 //!
-//! The descent that other fits use needs a convex objective with exact values. This one has a
-//! saddle wherever a variance is zero, and its values carry the error of a quadrature.
+//! The descent that other fits use needs a convex objective with exact values. A marginal likelihood
+//! has a saddle wherever a variance is zero, and its values carry the error of a quadrature.
 
-use faer::{ColRef, Mat, Side};
+use faer::{Mat, Side};
 use oddsfit_kernels::{add_scaled, dot};
 
-use super::marginal::Marginal;
 use crate::error::{Error, Result};
+use crate::linalg::product;
 
 /// Newton decrements, in squared standard errors. The step that is left is still taken.
-pub(super) const ROUGH_DECREMENT: f64 = 1e-3;
-pub(super) const FINAL_DECREMENT: f64 = 1e-8;
+pub(crate) const ROUGH_DECREMENT: f64 = 1e-3;
+pub(crate) const FINAL_DECREMENT: f64 = 1e-8;
 /// Below this decrement the loss may change by less than its error, so the slope judges a step.
 const SMALL_DECREMENT: f64 = 0.05;
 /// A direction with less curvature has a standard error above 100 in whitened units. It is flat.
@@ -25,18 +25,64 @@ const MOST_HALVINGS: usize = 25;
 
 /// A loss and its gradient, with its Hessian where that has a closed form.
 #[derive(Clone)]
-pub(super) struct Evaluation {
+pub(crate) struct Evaluation {
     pub loss: f64,
     pub gradient: Vec<f64>,
     pub hessian: Option<Mat<f64>>,
 }
 
+/// A negative log-likelihood.
+pub(crate) trait Surface {
+    /// The loss and its derivatives, unless they are not finite.
+    fn evaluate(&self, params: &[f64]) -> Result<Option<Evaluation>>;
+
+    /// The step of finite differences of the gradient.
+    fn difference_step(&self) -> f64;
+
+    /// Fails once a parameter is on its way to infinity.
+    fn check_bounded(&self, params: &[f64]) -> Result<()>;
+
+    /// The Hessian at `params`, from forward differences of the `gradient` there.
+    fn differenced_hessian(&self, params: &[f64], gradient: &[f64]) -> Result<Mat<f64>> {
+        let (step, mut hessian) = (self.difference_step(), Mat::zeros(params.len(), params.len()));
+        for column in 0..params.len() {
+            let found = self.evaluate(&moved(params, column, step))?.ok_or(Error::Overflow)?;
+            for (row, (new, old)) in found.gradient.iter().zip(gradient).enumerate() {
+                hessian[(row, column)] += 0.5 * (new - old) / step;
+                hessian[(column, row)] += 0.5 * (new - old) / step;
+            }
+        }
+        Ok(hessian)
+    }
+}
+
+/// `params` with a `step` added to the one at `index`.
+pub(crate) fn moved(params: &[f64], index: usize, step: f64) -> Vec<f64> {
+    let mut moved = params.to_vec();
+    moved[index] += step;
+    moved
+}
+
+impl Evaluation {
+    /// Adds that of other rows.
+    pub fn merged(mut self, more: Self) -> Self {
+        self.loss += more.loss;
+        add_scaled(&mut self.gradient, 1.0, &more.gradient);
+        self.hessian.iter_mut().zip(more.hessian).for_each(|(total, more)| *total += more);
+        self
+    }
+
+    pub fn is_finite(&self) -> bool {
+        (self.loss + self.gradient.iter().sum::<f64>()).is_finite()
+    }
+}
+
 /// A term that is added to the loss. Its evaluation has a Hessian.
-pub(super) type Penalty<'a> = &'a dyn Fn(&[f64]) -> Evaluation;
+pub(crate) type Penalty<'a> = &'a dyn Fn(&[f64]) -> Evaluation;
 
 /// Parameters, the likelihood there, and the best knowledge of its Hessian.
 #[derive(Clone)]
-pub(super) struct Iterate {
+pub(crate) struct Iterate {
     pub params: Vec<f64>,
     pub found: Evaluation,
     pub hessian: Mat<f64>,
@@ -48,7 +94,7 @@ pub(super) struct Iterate {
 
 /// The inverse of a `hessian` whose eigenvalues are made positive, and the least of those as it was,
 /// with its vector.
-pub(super) fn positive_inverse(hessian: &Mat<f64>) -> Result<(Mat<f64>, f64, Vec<f64>)> {
+pub(crate) fn positive_inverse(hessian: &Mat<f64>) -> Result<(Mat<f64>, f64, Vec<f64>)> {
     let eigen = hessian.self_adjoint_eigen(Side::Lower).map_err(|_| Error::Overflow)?;
     let (vectors, values) = (eigen.U(), eigen.S());
     let scaled = Mat::from_fn(vectors.nrows(), vectors.ncols(), |i, j| {
@@ -57,13 +103,9 @@ pub(super) fn positive_inverse(hessian: &Mat<f64>) -> Result<(Mat<f64>, f64, Vec
     Ok((scaled * vectors.transpose(), values[0], vectors.col(0).iter().copied().collect()))
 }
 
-pub(crate) fn times(matrix: &Mat<f64>, vector: &[f64]) -> Vec<f64> {
-    (matrix * ColRef::from_slice(vector)).iter().copied().collect()
-}
-
 impl Iterate {
     /// Evaluates `params`. An `earlier` Hessian saves computing one that has no closed form.
-    pub fn new(model: &Marginal, params: Vec<f64>, earlier: Option<&Mat<f64>>) -> Result<Self> {
+    pub fn new(model: &dyn Surface, params: Vec<f64>, earlier: Option<&Mat<f64>>) -> Result<Self> {
         let mut found = model.evaluate(&params)?.ok_or(Error::Overflow)?;
         let is_exact = found.hessian.is_some() || earlier.is_none();
         let hessian = match found.hessian.take().or_else(|| earlier.cloned()) {
@@ -80,7 +122,7 @@ impl Iterate {
             |new: &[f64], old: &[f64]| Vec::from_iter(new.iter().zip(old).map(|(a, b)| a - b));
         let (step, change) =
             (difference(&params, &self.params), difference(&found.gradient, &self.found.gradient));
-        let expected = times(&self.hessian, &step);
+        let expected = product(&self.hessian, &step);
         let (seen, assumed) = (dot(&step, &change), dot(&step, &expected));
         if let Some(hessian) = found.hessian.take() {
             self.hessian = hessian;
@@ -96,7 +138,7 @@ impl Iterate {
     /// If it must `verify` that, it does so with the Hessian itself, and checks for a saddle.
     pub fn descend(
         &mut self,
-        model: &Marginal,
+        model: &dyn Surface,
         penalty: Option<Penalty>,
         tolerance: f64,
         verify: bool,
@@ -116,7 +158,7 @@ impl Iterate {
                 here.hessian.map_or_else(|| self.hessian.clone(), |more| more + &self.hessian);
             let (inverse, least, flattest) = positive_inverse(&hessian)?;
             let mut step =
-                Vec::from_iter(times(&inverse, &here.gradient).into_iter().map(|own| -own));
+                Vec::from_iter(product(&inverse, &here.gradient).into_iter().map(|own| -own));
             self.decrement = -dot(&step, &here.gradient);
             let is_stationary = self.decrement < tolerance;
             let is_saddle = is_stationary && self.is_exact && least < SADDLE_CURVATURE;
