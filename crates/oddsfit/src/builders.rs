@@ -3,9 +3,10 @@
 /// Gives a struct of options one method for each field, with the field's name.
 ///
 /// An entry is `field: Argument`, or `field: Argument => Owned` where the argument is converted
-/// first. An optional field is set to `Some`. Leaving a field out is a compile error.
+/// first. An optional field is set to `Some`. Leaving a field out is a compile error,
+/// unless it is listed after the braces as private.
 macro_rules! builders {
-    ($options:ident $(<$life:lifetime>)? { $($field:ident: $given:ty $(=> $owned:ty)?,)* }) => {
+    ($options:ident $(<$life:lifetime>)? { $($field:ident: $given:ty $(=> $owned:ty)?,)* } $(, $private:ident)*) => {
         impl $(<$life>)? $options $(<$life>)? {
             $(
                 #[doc = concat!(
@@ -20,7 +21,7 @@ macro_rules! builders {
             )*
         }
 
-        const _: fn($options) = |$options { $($field: _),* }| ();
+        const _: fn($options) = |$options { $($field: _,)* $($private: _,)* }| ();
     };
 }
 

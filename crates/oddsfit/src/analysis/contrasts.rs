@@ -37,6 +37,9 @@ pub struct Contrasts {
     pub joint: Test,
     /// The confidence level of the intervals.
     pub conf_level: f64,
+    /// Whether they are logs of odds or of hazards, so that their exponentials mean something.
+    #[serde(skip)]
+    pub(crate) are_logs: bool,
 }
 
 /// One linear combination over another, such as a willingness to pay.
@@ -155,6 +158,7 @@ pub(crate) fn contrasts(fit: &Fit, texts: &[&str]) -> Result<Contrasts> {
         contrasts,
         joint: fit.joint_test(predictor, "all together", &functions, rank)?,
         conf_level: wald.reference.level,
+        are_logs: fit.summary.link != oddsfit_core::Link::Probit,
     })
 }
 

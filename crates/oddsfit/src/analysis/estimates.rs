@@ -68,12 +68,15 @@ fn uncentred_covariance(predictor: &LinearPredictor, intercept: bool) -> Option<
     let (covariance, first_cut) = (predictor.covariance.as_ref()?, predictor.first_cut());
     let coefficients =
         Vec::from_iter((0..first_cut).map(|index| predictor.function(index, intercept)));
-    // Centring moves every cut point by the same amount, which is summed once for all of them.
-    let mut cut_shift: LinearFunction = predictor.function(first_cut, intercept);
-    cut_shift.retain(|&(index, _)| index != first_cut);
+    // Centring moves all cut points of an equation by the same amount, which is summed once.
+    let cut_shifts = Vec::<LinearFunction>::from_iter(
+        (0..predictor.equations)
+            .map(|equation| predictor.function(first_cut + equation, intercept).split_off(1)),
+    );
     let uncentred = |values: Vec<f64>| {
-        let shift = value_of(&cut_shift, &values);
-        let cuts = values[first_cut..].iter().map(|cut| cut + shift);
+        let shifts = Vec::from_iter(cut_shifts.iter().map(|own| value_of(own, &values)));
+        let cuts =
+            values[first_cut..].iter().zip(shifts.iter().cycle()).map(|(cut, shift)| cut + shift);
         Vec::from_iter(coefficients.iter().map(|function| value_of(function, &values)).chain(cuts))
     };
     let all = || 0..predictor.estimates.len();

@@ -132,7 +132,7 @@ pub(crate) fn row_diagnostics(fit: &Fit, table: &Table, runtime: &Runtime) -> Re
     fit.summary.link.fill(&mut tails, &eta);
     let (mut columns, parameters) = (
         [(); 5].map(|()| vec![f64::NAN; table.rows()]),
-        estimate.likelihood().free_parameters() as f64,
+        fit.summary.edf.unwrap_or(estimate.likelihood().free_parameters() as f64),
     );
     for (index, leverage) in oddsfit_core::leverages(estimate)?.into_iter().enumerate() {
         let (y, trials, leverage) = (

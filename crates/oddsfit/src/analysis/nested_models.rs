@@ -47,6 +47,7 @@ pub(crate) fn compare_nested(fit: &Fit, other: &Fit) -> Result<Test> {
     let test = if more.len() > fewer.len() { Test::on_boundary } else { Test::new };
     let reason: oddsfit_data::Message = match () {
         () if small.pooling.is_some() || large.pooling.is_some() => "a pooled fit has no one likelihood; use a joint contrast in the larger model".into(),
+        () if small.smooths.is_some() || large.smooths.is_some() => "a smooth's degrees of freedom are chosen by the data; compare their AIC, or read each smooth's own test".into(),
         () if [small, large].iter().any(|summary| summary.method != Method::Mle || summary.covariance != Some(Covariance::Model)) => {
             "both must be maximum-likelihood fits with the model's own errors; refit with `--method mle`, or use `--lr-tests` or a joint contrast".into()
         }

@@ -69,8 +69,11 @@ impl Problem<'_> {
             Outcome::Classes(classes) => Outcome::Classes(classes.to_vec().into()),
             Outcome::Shares(shares) => Outcome::Shares(shares.to_vec().into()),
         };
-        let columns =
-            ModelColumns { coefficients: intercept.into_iter().chain(slopes).collect(), terms };
+        let columns = ModelColumns {
+            coefficients: intercept.into_iter().chain(slopes).collect(),
+            terms,
+            smooths: Vec::new(),
+        };
         let observed = Observed { name: "y".into(), classes, outcome, trials: None };
         let model_data = ModelData {
             weights: self.options.weights.map(Into::into),

@@ -116,6 +116,8 @@ pub(super) fn needs_whole_table(spec: &Spec) -> Option<&'static str> {
         (spec.working_correlation().is_some(), "`--correlation`"),
         (spec.is_pooled(), "`--impute` or `--imputation`"),
         (spec.is_mixed(), "a random effect"),
+        (spec.has_smooth(), "a smooth"),
+        (spec.nominal.is_some(), "`--nominal`"),
         (spec.absorb.is_some(), "`--absorb`"),
     ];
     options.into_iter().find(|option| option.0).map(|option| option.1)

@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 
 use oddsfit_core::distributions::{chi_square_p_value, logit};
-use oddsfit_core::metrics::{Cases, Discrimination, Ranking, hosmer_lemeshow, recalibration_line};
+use oddsfit_core::metrics::{
+    Bounded, Cases, Discrimination, Ranking, Recalibrator, Sampling, hosmer_lemeshow,
+};
 use oddsfit_data::Code;
 use oddsfit_kernels::Runtime;
 
@@ -14,7 +16,7 @@ use crate::output::json::finite;
 use crate::predict::predictions::Decision;
 use crate::results::evaluation::{BinaryMeasures, Evaluation, HosmerLemeshow};
 
-fn one_outcome(outcome: &str) -> Error {
+pub(super) fn one_outcome(outcome: &str) -> Error {
     Error::Data(message!(
         "`{outcome}` has only one value in the rows that count, so nothing can be ranked; use rows with both outcomes"
     ))
@@ -112,7 +114,23 @@ impl LabelledPredictions {
                 .for_each(|log_odds| *log_odds = 0.0);
             cases.weights = Some(&weights);
         }
-        let (line, in_the_large) = recalibration_line(&log_odds, cases, runtime)?;
+        // Weights for a prevalence are neither frequencies nor a sample's, so they allow no interval.
+        let (clusters, is_whole) = (self.cluster_codes(), !judge.is_brief);
+        let sampling = Sampling { level: evaluation.conf_level, clusters: clusters.as_deref() };
+        let sampling = (is_whole && evaluation.prevalence.is_none()).then_some(sampling);
+        let recalibrator = Recalibrator::new(&log_odds, cases, sampling, runtime);
+        let line = recalibrator.line()?;
+        let in_the_large = is_whole.then(|| recalibrator.shift()).transpose()?.flatten();
+        let (smooth, ici) = (is_whole && line.is_some())
+            .then(|| recalibrator.curve(&ranking))
+            .transpose()?
+            .flatten()
+            .unzip();
+        let ratio =
+            recalibrator.observed_over_expected(&self.predictions.probabilities[0], self.cases(0));
+        let (value, interval) =
+            (|own: Option<Bounded>| own.map(|own| own.0), |own: Option<Bounded>| own?.1);
+        let [intercept, slope] = [0, 1].map(|index| line.map(|own| own[index]));
         let groups = ranking.groups(judge.groups.unwrap_or(DEFAULT_GROUPS));
         let statistic = finite(hosmer_lemeshow(&groups)).filter(|_| {
             groups.len() > 2 && !self.sampled && !self.is_grouped && evaluation.prevalence.is_none()
@@ -120,9 +138,16 @@ impl LabelledPredictions {
         Ok(BinaryMeasures {
             events: self.seen_events[0],
             discrimination: self.discrimination(0, &ranking, evaluation.conf_level),
-            calibration_intercept: line.map(|line| line[0]),
-            calibration_slope: line.map(|line| line[1]),
-            calibration_in_the_large: in_the_large,
+            calibration_intercept: value(intercept),
+            calibration_slope: value(slope),
+            calibration_in_the_large: value(in_the_large),
+            calibration_intercept_ci: interval(intercept),
+            calibration_slope_ci: interval(slope),
+            calibration_in_the_large_ci: interval(in_the_large),
+            observed_expected: value(ratio),
+            observed_expected_ci: interval(ratio),
+            ici,
+            smooth_calibration_curve: smooth.unwrap_or_default(),
             hosmer_lemeshow: statistic.map(|statistic| HosmerLemeshow {
                 statistic,
                 df: groups.len() - 2,

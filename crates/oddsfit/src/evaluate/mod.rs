@@ -6,6 +6,7 @@ pub(crate) mod external_scores;
 mod matched_sets;
 mod multiclass;
 pub(crate) mod observed;
+mod paired;
 pub(crate) mod threshold;
 
 use oddsfit_data::{Needs, Table};
@@ -41,6 +42,9 @@ pub struct Judge {
     pub conf_level: Option<f64>,
     /// The population's share of events, to which the rows are weighted. The default is any that the model has.
     pub prevalence: Option<f64>,
+    /// Whether only the headline measures are wanted, as in a resample.
+    #[serde(skip)]
+    is_brief: bool,
 }
 
 builders!(Judge {
@@ -51,9 +55,14 @@ builders!(Judge {
     positive: &str => String,
     conf_level: f64,
     prevalence: f64,
-});
+}, is_brief);
 
 impl Judge {
+    /// One that finds only the headline measures.
+    pub(crate) fn brief() -> Self {
+        Self { is_brief: true, ..Self::default() }
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
         crate::spec::check::check_level(self.conf_level)?;
         refuse(

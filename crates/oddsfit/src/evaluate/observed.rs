@@ -193,15 +193,15 @@ impl LabelledPredictions {
     /// The measures of one column's `ranking`, with an interval at this `level` that allows for any clusters.
     pub fn discrimination(&self, column: usize, ranking: &Ranking, level: f64) -> Discrimination {
         let (plain, scores) = (ranking.discrimination(), &self.predictions.probabilities[column]);
-        match &self.clusters {
-            Some(clusters) => plain.clustered(
-                scores,
-                self.cases(column),
-                &oddsfit_data::number_codes(clusters).0,
-                level,
-            ),
+        match self.cluster_codes() {
+            Some(clusters) => plain.clustered(scores, self.cases(column), &clusters, level),
             None => plain,
         }
+    }
+
+    /// Each row's cluster, numbered from 0, if they are known.
+    pub fn cluster_codes(&self) -> Option<Vec<u32>> {
+        self.clusters.as_ref().map(|own| oddsfit_data::number_codes(own).0)
     }
 
     /// The weighted sum of `value` over the rows that count.

@@ -9,7 +9,7 @@ pub(super) static CONDITIONAL: Definition = Definition {
     title: "Conditional",
     outcome: OutcomeKind::YesNo,
     is_by_class: false,
-    features: &[Feature::Positive, Feature::Strata, Feature::Offset],
+    features: &[Feature::Positive, Feature::Strata, Feature::Offset, Feature::Smooths],
     likelihood: |_| Box::new(Conditional),
     // A row has no probability by itself. Prediction normalizes the linear predictors within each stratum.
     inverse_link: &Sigmoids,

@@ -7,7 +7,7 @@ mod binary;
 mod conditional;
 pub(crate) mod inverse_link;
 pub(crate) mod multinomial;
-mod ordinal;
+pub(crate) mod ordinal;
 
 use oddsfit_core::Link;
 use serde::{Deserialize, Serialize};
@@ -72,6 +72,7 @@ pub(crate) enum Feature {
     /// A lasso or bounds.
     Lasso,
     RandomEffects,
+    Smooths,
     Absorb,
 }
 

@@ -1,7 +1,9 @@
 //! One of several ordered levels.
 
+use std::ops::Range;
+
 use oddsfit_core::Ordinal;
-use oddsfit_data::symbolic::{Node, Program};
+use oddsfit_data::symbolic::{Node, Program, Relation};
 use oddsfit_kernels::{add_scaled, dot};
 
 use super::inverse_link::{
@@ -9,36 +11,52 @@ use super::inverse_link::{
 };
 use super::{Definition, Feature, OutcomeKind};
 
+/// A probability below minus this is no rounding error: two cumulative curves have crossed.
+pub(crate) const CROSSING_TOLERANCE: f64 = 1e-12;
+
 pub(super) static ORDINAL: Definition = Definition {
     title: "Ordinal",
     outcome: OutcomeKind::Level,
     is_by_class: false,
-    features: &[Feature::Levels, Feature::OtherLinks, Feature::Offset, Feature::RandomEffects],
+    features: &[
+        Feature::Levels,
+        Feature::OtherLinks,
+        Feature::Offset,
+        Feature::RandomEffects,
+        Feature::Smooths,
+    ],
     likelihood: |options| Box::new(Ordinal { link: options.link, levels: options.classes }),
     inverse_link: &Cumulative,
 };
 
-/// P(y ≤ j) = F(cutⱼ − η).
+/// P(y ≤ j) = F(cutⱼ − η). Under partial proportional odds, each cut point has an η of its own.
 struct Cumulative;
 
-/// The finite cut points on either side of a level: each one's index, the sign of its F, and cut − η.
-fn bounding_cuts<'a>(rows: &'a WeightedRows) -> impl Iterator<Item = (usize, f64, Vec<f64>)> + 'a {
-    [(rows.output.wrapping_sub(1), -1.0), (rows.output, 1.0)].into_iter().filter_map(
-        |(index, sign)| {
-            let cut = rows.parameters.cuts.get(index)?;
-            Some((index, sign, rows.eta.iter().map(|eta| cut - eta).collect()))
-        },
-    )
+/// The place, among all equations, of the η of `count` rows at one cut point, and the cut less that.
+fn at_cut(cuts: &[f64], index: usize, eta: &[f64], count: usize) -> (Range<usize>, Vec<f64>) {
+    let first = if eta.len() > count { index * count } else { 0 };
+    (first..first + count, eta[first..][..count].iter().map(|eta| cuts[index] - eta).collect())
+}
+
+/// The finite cut points on either side of a level: each one's index, the sign of its F, and [`at_cut`].
+fn bounding_cuts<'a>(
+    rows: &'a WeightedRows,
+) -> impl Iterator<Item = (usize, f64, (Range<usize>, Vec<f64>))> + 'a {
+    let (cuts, count) = (rows.parameters.cuts, rows.weights.len());
+    [(rows.output.wrapping_sub(1), -1.0), (rows.output, 1.0)]
+        .into_iter()
+        .filter(move |bound| bound.0 < cuts.len())
+        .map(move |(index, sign)| (index, sign, at_cut(cuts, index, rows.eta, count)))
 }
 
 impl InverseLink for Cumulative {
     fn probabilities(&self, parameters: LinkParameters, eta: Vec<f64>, count: usize) -> Vec<f64> {
         let at_infinity = |below: f64| [below, 1.0 - below, 0.0].map(|value| vec![value; count]);
-        let at_cut = |cut: &f64| {
-            distribution(parameters.link, &Vec::from_iter(eta.iter().map(|eta| cut - eta)))
+        let inner = |index: usize| {
+            distribution(parameters.link, &at_cut(parameters.cuts, index, &eta, count).1)
         };
         let mut tails = vec![at_infinity(0.0)];
-        tails.extend(parameters.cuts.iter().map(at_cut).chain([at_infinity(1.0)]));
+        tails.extend((0..parameters.cuts.len()).map(inner).chain([at_infinity(1.0)]));
         // Of the two equal differences, the one between small numbers keeps its digits.
         let between = |low: &[Vec<f64>; 3], high: &[Vec<f64>; 3], i: usize| {
             if high[0][i] < low[1][i] { high[0][i] - low[0][i] } else { low[1][i] - high[1][i] }
@@ -51,12 +69,15 @@ impl InverseLink for Cumulative {
 
     fn jacobian(&self, rows: &WeightedRows, cuts: &mut [f64]) -> Vec<f64> {
         let mut jacobian = vec![0.0; rows.eta.len()];
-        for (index, sign, points) in bounding_cuts(rows) {
+        for (index, sign, (place, points)) in bounding_cuts(rows) {
             let [.., density] = distribution(rows.parameters.link, &points);
-            add_scaled(&mut jacobian, -sign, &density);
+            add_scaled(&mut jacobian[place], -sign, &density);
             cuts[index] += sign * dot(&density, rows.weights);
         }
-        jacobian.iter_mut().zip(rows.weights).for_each(|(value, weight)| *value *= weight);
+        jacobian
+            .iter_mut()
+            .zip(rows.weights.iter().cycle())
+            .for_each(|(value, weight)| *value *= weight);
         jacobian
     }
 
@@ -68,10 +89,10 @@ impl InverseLink for Cumulative {
         cuts: &mut [f64],
     ) -> Vec<f64> {
         let mut second = vec![0.0; rows.eta.len()];
-        for (index, sign, points) in bounding_cuts(rows) {
+        for (index, sign, (place, points)) in bounding_cuts(rows) {
             for (row, (_, derivative)) in densities(rows.parameters.link, &points).enumerate() {
-                let value = sign * rows.weights[row] * derivative * direction[row];
-                second[row] += value;
+                let value = sign * rows.weights[row] * derivative * direction[place.start + row];
+                second[place.start + row] += value;
                 cuts[index] -= value;
             }
         }
@@ -84,11 +105,21 @@ impl InverseLink for Cumulative {
         program: &mut Program,
         eta: Vec<Node>,
     ) -> Vec<Node> {
-        let below = |&cut: &f64| {
-            symbolic_probability(program, parameters.link, Node::Number(cut) - &eta[0])
+        let below = |(&cut, eta): (&f64, &Node)| {
+            symbolic_probability(program, parameters.link, Node::Number(cut) - eta)
         };
-        let inner = parameters.cuts.iter().map(below).collect();
+        let inner = parameters.cuts.iter().zip(eta.iter().cycle()).map(below).collect();
         let cumulative = [vec![0.0.into()], inner, vec![1.0.into()]].concat();
-        cumulative.windows(2).map(|pair| program.name(pair[1].clone() - &pair[0])).collect()
+        let each = Vec::from_iter(
+            cumulative.windows(2).map(|pair| program.name(pair[1].clone() - &pair[0])),
+        );
+        if eta.len() == 1 {
+            return each;
+        }
+        let overlap =
+            program.name(Node::Greatest(each.iter().map(|own| own.clone() * -1.0).collect()));
+        let unless_crossed =
+            |own: Node| overlap.is(Relation::AtMost, CROSSING_TOLERANCE).select(own, f64::NAN);
+        each.into_iter().map(|own| program.name(unless_crossed(own))).collect()
     }
 }

@@ -1,6 +1,6 @@
 //! What an estimator returns, whichever it is.
 
-use oddsfit_core::{Convergence, Correlation};
+use oddsfit_core::{Convergence, Correlation, Smoothing};
 use oddsfit_data::Notice;
 
 use crate::predict::linear_predictor::LinearPredictor;
@@ -48,6 +48,7 @@ pub(crate) struct InferenceFindings {
     pub proportional_odds_test: Option<Vec<Test>>,
     pub mixed: Option<MixedFindings>,
     pub gee: Option<GeeFindings>,
+    pub smoothing: Option<Smoothing>,
 }
 
 /// What only a fit by estimating equations has.

@@ -1,12 +1,11 @@
 //! Fits by generalized estimating equations.
 
-use oddsfit_core::{Binary, Correlation, Error as FitError, GeeFit, Panel, Status};
+use oddsfit_core::{Binary, Correlation, Error as FitError, GeeFit, Panel};
 use oddsfit_data::{Code, Error as TableError, Message};
 use oddsfit_kernels::Runtime;
 
 use super::findings::{Findings, GeeFindings, InferenceFindings};
 use super::unpenalized::estimates::UnpenalizedFit;
-use super::unpenalized::notices::unreplicated;
 use super::unpenalized::{GatherEvidence, fit_unpenalized};
 use crate::error::{Error, Result};
 use crate::output::json::finite;
@@ -104,20 +103,13 @@ pub(super) fn fit_gee(
     plain.set_covariance(robust)?;
     plain.add_null_vector(model_data)?;
 
-    let (all, wald) = ((0..plain.statuses.len()).collect(), base_summary.wald());
-    let (mut terms, mut on_one_cluster) = (Vec::new(), Vec::new());
-    for (index, mut term) in blank_terms(base_summary, &model_data.columns.coefficients, 1, all) {
-        term.status = plain.statuses[index];
-        let inferred =
-            plain.predictor.inferred(term.clone(), index, prepared.encoding.intercept, wald);
-        if plain.unreplicated.contains(&index) {
-            term.estimate = inferred.estimate;
-            on_one_cluster.push(term.name.clone());
-        } else if term.status == Status::Finite {
-            term = inferred;
-        }
-        terms.push(term);
-    }
+    let blanks = blank_terms(
+        base_summary,
+        &model_data.columns.coefficients,
+        1,
+        (0..plain.statuses.len()).collect(),
+    );
+    let (terms, warning) = plain.wald_terms(blanks, base_summary.wald());
     Ok(Findings {
         terms,
         loss: fitted.loss,
@@ -135,7 +127,7 @@ pub(super) fn fit_gee(
             }),
             ..InferenceFindings::default()
         },
-        warnings: unreplicated(&on_one_cluster).into_iter().collect(),
+        warnings: warning.into_iter().collect(),
         notes: vec![
             "The coefficients describe the population's average, and not one cluster.".into(),
         ],

@@ -15,17 +15,13 @@ pub(crate) struct GoodnessOfFit {
 }
 
 impl GoodnessOfFit {
-    /// From the negative log-likelihoods of the model and of the one without slopes.
-    pub fn new(
-        model_data: &ModelData,
-        loss: f64,
-        null_loss: f64,
-        parameters: Option<usize>,
-    ) -> Self {
+    /// From the negative log-likelihoods of the model and of the one without slopes, and the
+    /// `count` of parameters.
+    pub fn new(model_data: &ModelData, loss: f64, null_loss: f64, count: Option<f64>) -> Self {
         let units = model_data.units();
         let [trials, arrangements, saturated] =
             model_data.sums().grouped.unwrap_or([units, 0.0, 0.0]);
-        let (log_likelihood, count) = (arrangements - loss, parameters.map(|count| count as f64));
+        let log_likelihood = arrangements - loss;
         let cox_snell = -(2.0 * (loss - null_loss) / trials).exp_m1();
         Self {
             log_likelihood,

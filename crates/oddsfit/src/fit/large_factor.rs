@@ -29,6 +29,7 @@ fn chosen_factor(spec: &Spec, model_data: &ModelData) -> Option<(Grouping, usize
         && matches!(spec.chosen_method(), Method::Auto | Method::Mle)
         && spec.chosen_covariance() == Covariance::Model
         && (spec.ci != Some(Ci::Profile) && spec.lr_tests != Some(true) && spec.solver.is_none())
+        && model_data.columns.smooths.is_empty()
         && (model_data.remote.is_none() && !design.is_sparse() && coefficients[0].term.is_none());
     let groups = design
         .coded()

@@ -12,16 +12,20 @@ mod large_factor;
 mod mixed;
 mod notices;
 mod odds_ratios;
+mod partial_odds;
 pub(crate) mod penalized;
 mod pooled;
 mod prevalence;
 mod refit;
 pub(crate) mod resampling;
+mod sample_size;
 mod side_tests;
+mod smooths;
 pub(crate) mod summary;
+mod unit_fits;
 pub(crate) mod unpenalized;
 pub(crate) mod validation;
-mod wald_tests;
+pub(crate) mod wald_tests;
 
 use oddsfit_core::Likelihood;
 use oddsfit_data::{ModelFrame, Table};
@@ -30,6 +34,7 @@ use oddsfit_kernels::Runtime;
 use self::fitted_rows::with_fitted_rows;
 use self::iia_test::independence_test;
 use self::mixed::fit_mixed;
+use self::partial_odds::crossing;
 use self::penalized::fit_penalized;
 use self::refit::{Refit, training_predictions};
 use self::side_tests::side_test;
@@ -42,12 +47,13 @@ use crate::evaluate::threshold::reach_threshold;
 use crate::predict::fit::Fit;
 use crate::predict::predictions::Decision;
 use crate::prepare::Prepared;
+use crate::prepare::model_data::ModelColumns;
 use crate::prepare::separation_evidence::{SeparationEvidence, SeparationQuery};
 use crate::results::summary::Summary;
 use crate::spec::Spec;
 
 /// Fits the model, and gives the result to `finish` with its rows.
-fn with_fit<T>(
+pub(crate) fn with_fit<T>(
     spec: &Spec,
     table: &Table,
     runtime: &Runtime,
@@ -113,6 +119,14 @@ fn finished(
         validator(&fit, prepared, table, runtime)?.validate(training, folds)
     };
     let validation = spec.validate.map(validate).transpose()?;
+    warnings.extend(
+        fit.summary
+            .nominal
+            .as_ref()
+            .map(|_| crossing(&fit, &prepared.frame, runtime))
+            .transpose()?
+            .flatten(),
+    );
     let warnings = fit.summary.warnings.iter().cloned().chain(warnings).collect();
     let fit = Fit {
         summary: Summary { iia_test, validation, warnings, ..fit.summary },
@@ -160,6 +174,13 @@ pub(crate) fn estimate(spec: &Spec, prepared: &Prepared, runtime: &Runtime) -> R
             true if let Some(structure) = spec.working_correlation() => {
                 gee::fit_gee(spec, structure, prepared, &base_summary, &gather_evidence, runtime)
             }
+            true if spec.nominal.is_some() => partial_odds::fit_partial_odds(
+                spec,
+                model_data,
+                &base_summary,
+                &gather_evidence,
+                runtime,
+            ),
             true => large_factor::fit_large_factor(spec, model_data, &base_summary, runtime)?
                 .map_or_else(
                     || fit_unpenalized(spec, model_data, &base_summary, &gather_evidence, runtime),
@@ -185,10 +206,14 @@ pub(crate) fn estimate(spec: &Spec, prepared: &Prepared, runtime: &Runtime) -> R
         unseen: Default::default(),
         prediction_form: Default::default(),
     };
-    if spec.is_survey() || spec.correlation.is_some() {
-        fit.summary.wald_tests = wald_tests::wald_tests(&fit, &model_data.columns);
-    }
+    add_tests(&mut fit, &model_data.columns);
     Ok(fit)
+}
+
+/// Adds the tests that need only the estimates and their covariance.
+fn add_tests(fit: &mut Fit, columns: &ModelColumns) {
+    smooths::test_smooths(fit, columns);
+    fit.summary.wald_tests = wald_tests::for_summary(fit, columns);
 }
 
 /// Restates an error with the table's own numbering of rows.

@@ -6,7 +6,9 @@ use super::findings::Findings;
 use super::goodness_of_fit::GoodnessOfFit;
 use super::notices;
 use super::odds_ratios::with_odds_ratios;
+use super::partial_odds::nominal_coefficients;
 use super::prevalence::PrevalenceCorrection;
+use super::smooths::smooth_terms;
 use crate::error::Result;
 use crate::family::OutcomeKind;
 use crate::predict::linear_predictor::LinearPredictor;
@@ -15,7 +17,7 @@ use crate::prepare::classes::baseline;
 use crate::prepare::model_data::ModelData;
 use crate::results::summary::Summary;
 use crate::spec::Spec;
-use crate::spec::values::{Covariance, Method};
+use crate::spec::values::{Covariance, Method, Study};
 
 /// The part of the summary that is known before the fit.
 pub(crate) fn base_summary(spec: &Spec, model_data: &ModelData) -> Result<Summary> {
@@ -36,6 +38,7 @@ pub(crate) fn base_summary(spec: &Spec, model_data: &ModelData) -> Result<Summar
         classes: observed.classes.clone(),
         baseline: baseline(spec, &observed.name, &observed.classes)?
             .map(|class| observed.classes[class].clone()),
+        nominal: nominal_coefficients(spec, &model_data.columns)?,
         conf_level: spec.conf_level,
         design_df: model_data.dependence.as_ref().map(|own| own.df as f64),
         n: model_data.observations(),
@@ -81,12 +84,13 @@ pub(crate) fn summarize(
         return Ok((predictors, Summary { method, ..base_summary }));
     }
     let terms = with_odds_ratios(spec, model_data, &base_summary, terms, runtime)?;
-    let goodness = GoodnessOfFit::new(model_data, loss, null_loss, inference.parameters);
+    let shrinkage = inference.smoothing.as_ref().map(|own| own.shrinkage);
+    let effective = inference.parameters.map(|count| count as f64 - shrinkage.unwrap_or(0.0));
+    let goodness = GoodnessOfFit::new(model_data, loss, null_loss, effective);
     // These count observations, and a pseudo-likelihood or a quasi-likelihood has none.
     let is_likelihood = spec.sampling_weights.is_none() && inference.gee.is_none();
     let if_likelihood = |value: Option<f64>| value.filter(|_| is_likelihood);
-    let df_residual =
-        inference.pearson_chi2.and(inference.parameters).map(|count| base_summary.n - count as f64);
+    let df_residual = inference.pearson_chi2.and(effective).map(|count| base_summary.n - count);
     let pearson_chi2 = if_likelihood(inference.pearson_chi2.and_then(crate::output::json::finite));
     let covariance = inference.ci.map(|_| spec.chosen_covariance());
     let occasions = inference.gee.as_ref().and_then(|own| own.occasions.clone());
@@ -125,7 +129,7 @@ pub(crate) fn summarize(
         prevalence.iter().map(PrevalenceCorrection::note).chain(notices::weights_note(spec)),
     );
 
-    let summary = Summary {
+    let mut summary = Summary {
         method: if spec.chosen_method() == Method::Exact {
             Method::Exact
         } else {
@@ -163,6 +167,8 @@ pub(crate) fn summarize(
         variance_tests: inference.mixed.as_ref().and_then(|own| own.variance_tests.clone()),
         random: inference.mixed.map(|own| own.components),
         n_parameters: inference.parameters,
+        edf: shrinkage.and(effective),
+        smooths: inference.smoothing.map(|own| smooth_terms(&model_data.columns, own)),
         df_residual,
         pearson_chi2,
         pearson_dispersion: pearson_chi2
@@ -192,6 +198,14 @@ pub(crate) fn summarize(
         notes,
         ..base_summary
     };
+    if spec.chosen_study() == Study::Prediction && is_likelihood && summary.absorbed.is_none() {
+        let trials = model_data.sums().grouped.map_or(summary.n, |own| own[0]);
+        summary.n_needed = super::sample_size::needed(&summary, trials);
+    }
+    // Where only the formula suggests a prediction model, this waits for the report.
+    let warning =
+        summary.small_sample().filter(|_| spec.study.is_some() || spec.validate.is_some());
+    summary.warnings.extend(warning);
     Ok((predictors, summary))
 }
 

@@ -3,6 +3,7 @@
 
 use std::cmp::Ordering;
 
+use oddsfit_core::metrics::Bounded;
 use oddsfit_data::{Code, Notice};
 use oddsfit_kernels::{Rng, Runtime, sum};
 
@@ -14,6 +15,7 @@ use crate::output::numbers::count;
 use crate::prepare::Prepared;
 use crate::prepare::periods::Periods;
 use crate::results::evaluation::{Evaluation, Rows};
+use crate::results::inference::usual_level;
 use crate::results::validation::{Validated, ValidatedPeriod, Validation};
 use crate::spec::Spec;
 use crate::spec::values::Validate;
@@ -92,11 +94,12 @@ fn successes<T>(results: Vec<Result<T>>, tolerated: usize) -> Result<Vec<T>> {
 }
 
 /// Each `training` measure beside the `validated` one at its index.
-fn paired(training: &Measures, validated: impl Fn(usize) -> Option<f64>) -> Vec<Validated> {
+fn paired(training: &Measures, validated: impl Fn(usize) -> Option<Bounded>) -> Vec<Validated> {
     let measure = |(index, &(name, training)): (usize, &(&str, _))| Validated {
         name: name.into(),
         training,
-        validated: validated(index),
+        validated: validated(index).map(|own| own.0),
+        ci: validated(index).and_then(|own| own.1),
     };
     training.iter().enumerate().map(measure).collect()
 }
@@ -150,7 +153,7 @@ impl<'a, P: Procedure> Validator<'a, P> {
             ),
         })?;
         // A period may have only one outcome, and then only the pooled rows can be measured.
-        let evaluation = match labelled.clone().measure(&Judge::default(), &self.inner()) {
+        let evaluation = match labelled.clone().measure(&Judge::brief(), &self.inner()) {
             Err(Error::Interrupted) => return Err(Error::Interrupted),
             found => found.ok(),
         };
@@ -209,7 +212,7 @@ impl<'a, P: Procedure> Validator<'a, P> {
         training: LabelledPredictions,
         folds: Option<OutOfFold>,
     ) -> Result<Validation> {
-        let training = P::measures(&training.measure(&Judge::default(), self.runtime)?);
+        let training = P::measures(&training.measure(&Judge::brief(), self.runtime)?);
         let Some(OutOfFold(pooled, resamples, periods)) = folds else {
             return self.bootstrap(&training);
         };
@@ -219,14 +222,17 @@ impl<'a, P: Procedure> Validator<'a, P> {
             method: if periods.is_empty() { Validate::Cv } else { Validate::Forward },
             resamples,
             failed: 0,
-            measures: paired(&training, |index| validated[index].1),
+            measures: paired(&training, |index| {
+                Some((validated[index].1?, evaluation.interval(validated[index].0)))
+            }),
             out_of_fold: Some(Evaluation { rows: Rows::OutOfFold, ..evaluation }.into()),
             periods,
         })
     }
 
     /// Harrell's bootstrap. The optimism is how much better each sample's model does on that sample
-    /// than on the original rows.
+    /// than on the original rows. Its quantiles give the basic bootstrap interval, if the samples
+    /// are enough to have them.
     fn bootstrap(&self, training: &Measures) -> Result<Validation> {
         let (procedure, units, inner) = (&self.procedure, &self.units, &self.inner());
         let original = procedure.resample(units, &units.all(), None);
@@ -236,7 +242,7 @@ impl<'a, P: Procedure> Validator<'a, P> {
             let model = procedure.fit(&drawn, inner)?;
             let measures = |rows: &P::Resample| -> Result<_> {
                 let labelled = procedure.labelled(&model, rows, inner)?;
-                Ok(P::measures(&labelled.measure(&Judge::default(), inner)?))
+                Ok(P::measures(&labelled.measure(&Judge::brief(), inner)?))
             };
             let pairs = measures(&drawn)?.into_iter().zip(measures(&original)?);
             Ok(Vec::from_iter(pairs.map(|(inside, outside)| Some(inside.1? - outside.1?))))
@@ -247,9 +253,16 @@ impl<'a, P: Procedure> Validator<'a, P> {
         let found = self.runtime.stage("validating").map(generators, optimism)?;
         let found = successes(found, resamples / 10)?;
         let corrected = |index: usize| {
-            let known = Vec::from_iter(found.iter().filter_map(|optimism| optimism[index]));
+            let mut known = Vec::from_iter(found.iter().filter_map(|optimism| optimism[index]));
             let own = training[index].1.filter(|_| 10 * known.len() >= 9 * found.len())?;
-            Some(own - sum(&known) / known.len() as f64)
+            known.sort_unstable_by(f64::total_cmp);
+            let tail = 0.5
+                * (1.0 - self.spec.conf_level.unwrap_or(usual_level()))
+                * (known.len() + 1) as f64;
+            let beyond = (tail + 1e-9) as usize;
+            let interval =
+                (beyond > 0).then(|| [own - known[known.len() - beyond], own - known[beyond - 1]]);
+            Some((own - sum(&known) / known.len() as f64, interval))
         };
         Ok(Validation {
             method: Validate::Bootstrap,

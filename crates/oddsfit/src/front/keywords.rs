@@ -60,7 +60,7 @@ fn coerced(name: &str, value: &Value) -> Result<Value, OptionError> {
                 option(name) + " takes the name of a column; add the values to the data",
             ));
         }
-        (Some(Refers::Label), ..) | (_, "sheet", _) => label(value),
+        (Some(Refers::Label), ..) | (_, "sheet" | "reference", _) => label(value),
         (Some(Refers::Labels), ..) | (_, "keep", _) => labels(value).into(),
         (_, "special" | "order", Value::Object(by_column)) => {
             let lists = by_column.iter().map(|(column, own)| (column.clone(), labels(own).into()));
@@ -77,6 +77,7 @@ fn coerced(name: &str, value: &Value) -> Result<Value, OptionError> {
         (_, "missing_bin" | "unseen_bin" | "direction" | "max_bins", _) if !value.is_object() => {
             json!({ ".": value })
         }
+        (_, "at", Value::Object(by_column)) => by_column.iter().map(setting).collect(),
         (_, "missing", _) => missing_codes(value).into(),
         _ => value.clone(),
     })
@@ -102,6 +103,19 @@ fn label(value: &Value) -> Value {
 /// One label or a list of them, as a list.
 fn labels(value: &Value) -> Vec<Value> {
     value.as_array().map_or_else(|| vec![label(value)], |items| items.iter().map(label).collect())
+}
+
+/// A column and its values as the shell takes them, as in `age=30,50`. Without values it has its usual ones.
+fn setting((column, values): (&String, &Value)) -> Value {
+    let quoted =
+        |value: Value| format!("\"{}\"", value.as_str().unwrap_or_default().replace('"', "\"\""));
+    match values {
+        Value::Null => column.clone().into(),
+        _ => {
+            format!("{column}={}", Vec::from_iter(labels(values).into_iter().map(quoted)).join(","))
+                .into()
+        }
+    }
 }
 
 /// Codes for a missing value as the shell takes them, with `age=` before those that are for one column.

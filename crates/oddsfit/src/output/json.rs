@@ -15,3 +15,11 @@ pub(crate) fn count<S: Serializer>(value: &f64, serializer: S) -> Result<S::Ok, 
 pub(crate) fn finite(value: f64) -> Option<f64> {
     value.is_finite().then_some(value)
 }
+
+/// Writes names and their values as an object, in their order.
+pub(crate) fn pairs_as_map<S: serde::Serializer>(
+    pairs: &[(String, impl serde::Serialize)],
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(pairs.iter().map(|(name, value)| (name, value)))
+}

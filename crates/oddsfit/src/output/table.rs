@@ -17,7 +17,7 @@ pub(crate) enum PagePart {
 pub(crate) struct Page(pub Vec<PagePart>);
 
 /// `text` with control characters blanked, so that data cannot send commands to a terminal.
-fn without_controls(text: &str) -> String {
+pub(crate) fn without_controls(text: &str) -> String {
     text.chars()
         .map(|c| if c.is_control() || ['\u{fffe}', '\u{ffff}'].contains(&c) { ' ' } else { c })
         .collect()

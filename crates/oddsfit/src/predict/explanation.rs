@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use oddsfit_core::Status;
 use oddsfit_data::{Column, Labels, LevelOrder, ModelFrame, Table};
-use oddsfit_kernels::{Runtime, add_scaled, dot, weight_from};
+use oddsfit_kernels::{Runtime, add_scaled, weight_from};
 
 use super::fit::Fit;
 use super::predictions::Predictions;
@@ -121,12 +121,20 @@ impl<'a> Reference<'a> {
             let constant = match fit.encoding.intercept {
                 true => estimates[equation],
                 false if predictor.cuts() > 0 => {
-                    dot(&predictor.centres, &estimates[..predictor.first_cut()])
+                    let slopes = estimates[equation..].iter().step_by(predictor.equations);
+                    predictor.centres.iter().zip(slopes).map(|(centre, slope)| centre * slope).sum()
                 }
                 false => 0.0,
             };
             equations.push(Equation {
-                class: has_classes.then(|| summary.classes[class].as_str()),
+                class: match summary.nominal {
+                    Some(_) => summary
+                        .terms
+                        .iter()
+                        .nth_back(predictor.cuts() - 1 - equation)
+                        .map(|cut| cut.name.as_str()),
+                    None => has_classes.then(|| summary.classes[class].as_str()),
+                },
                 base: constant + averages.iter().sum::<f64>(),
                 averages,
             });

@@ -121,6 +121,7 @@ impl Fit {
             && (classes == 2 || family.outcome() != OutcomeKind::YesNo)
             && baseline.is_none_or(|baseline| summary.classes.contains(baseline))
             && family == self.spec.chosen_family()
+            && summary.nominal.is_some() == self.spec.nominal.is_some()
             && self.encoding.check().is_ok()
             && self.spec.check().is_ok();
         if !is_valid {
@@ -128,6 +129,7 @@ impl Fit {
         }
         let (predictors, equations) = match () {
             () if family.has_softmax() => (1, classes - usize::from(baseline.is_some())),
+            () if summary.nominal.is_some() => (1, classes - 1),
             () if !family.is_by_class() => (1, 1),
             () if self.spec.is_penalized() => (1, classes),
             () => (classes, 1),

@@ -228,6 +228,16 @@ impl Fit {
         let mut has_unseen = false;
         loop {
             let known = match self.predict_known(&frame, extras, runtime) {
+                Ok(Ok(predictions))
+                    if self.summary.nominal.is_some()
+                        && let crossed = predictions.crossed_rows()
+                        && crossed.contains(&true) =>
+                {
+                    let known =
+                        frame.select((0..frame.count()).filter(|&at| !crossed[frame.row(at)]));
+                    blanks.crossed += frame.count() - known.count();
+                    known
+                }
                 Ok(Ok(predictions)) => return Ok(Predictions { blanks, ..predictions }),
                 Ok(Err(determined)) => {
                     let known = self.whole_strata(&frame, frame.select(determined))?;

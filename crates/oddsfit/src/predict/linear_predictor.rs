@@ -160,7 +160,7 @@ impl LinearPredictor {
     /// points.
     pub fn function(&self, index: usize, intercept: bool) -> LinearFunction {
         let (equation, sign) = match index {
-            _ if index >= self.first_cut() => (0, 1.0),
+            _ if index >= self.first_cut() => ((index - self.first_cut()) % self.equations, 1.0),
             _ if intercept && index < self.equations => (index, -1.0),
             _ => return vec![(index, 1.0)],
         };

@@ -8,6 +8,7 @@ use oddsfit_data::{Code, Column, Labels, NewLevels, Notices, Table};
 use oddsfit_kernels::Runtime;
 
 use crate::error::Error;
+use crate::family::ordinal::CROSSING_TOLERANCE;
 use crate::output::csv::CsvWriter;
 
 /// One result for each row of a table. A row with a missing value keeps its place, with NaN.
@@ -47,6 +48,8 @@ pub(crate) struct Blanks {
     pub unseen: Vec<NewLevels>,
     /// The number of rows whose prediction is not estimable.
     pub undetermined: usize,
+    /// The number of rows in which two cumulative probabilities cross.
+    pub crossed: usize,
     /// The columns whose missing values cost a prediction.
     pub incomplete: Vec<String>,
     /// The absorbed factors, which keep no level whose outcome never varied.
@@ -56,6 +59,7 @@ pub(crate) struct Blanks {
 impl Blanks {
     pub fn merge(&mut self, other: &Self) {
         self.undetermined += other.undetermined;
+        self.crossed += other.crossed;
         self.absorbed.clone_from(&other.absorbed);
         for name in &other.incomplete {
             if !self.incomplete.contains(name) {
@@ -97,7 +101,13 @@ impl Blanks {
                 lack(self.undetermined)
             ))
         });
-        let missing = all.saturating_sub(self.unseen_rows() + self.undetermined);
+        let crossed = (self.crossed > 0).then(|| {
+            Code::NotEstimable.says(message!(
+                "{}, since the curves of the terms in `--nominal` cross there, which would give a level a negative probability.",
+                lack(self.crossed)
+            ))
+        });
+        let missing = all.saturating_sub(self.unseen_rows() + self.undetermined + self.crossed);
         let missing = (missing > 0).then(|| {
             let place = match &self.incomplete[..] {
                 [] => String::new(),
@@ -105,7 +115,7 @@ impl Blanks {
             };
             Code::MissingValues.says(message!("{}, for a missing value{place}.", lack(missing)))
         });
-        unseen.chain(undetermined).chain(missing).collect()
+        unseen.chain(undetermined).chain(crossed).chain(missing).collect()
     }
 }
 
@@ -123,6 +133,13 @@ pub(crate) enum Decision {
 }
 
 impl Predictions {
+    /// The rows that have a negative probability, as partial proportional odds can give.
+    pub(super) fn crossed_rows(&self) -> Vec<bool> {
+        let is_crossed =
+            |row: usize| self.probabilities.iter().any(|own| own[row] < -CROSSING_TOLERANCE);
+        (0..self.rows()).map(is_crossed).collect()
+    }
+
     pub(crate) fn new(
         classes: Vec<String>,
         probabilities: Vec<Vec<f64>>,

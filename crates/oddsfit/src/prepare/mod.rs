@@ -176,7 +176,13 @@ impl<'a> Prepared<'a> {
     ) -> Result<Self> {
         let (known, keep) = restriction.unzip();
         let mut cases = CompleteCases::new(spec, table, keep, runtime)?;
-        let (plan, first_pass, filled) = EncodingPlan::of_cases(spec, &mut cases, known, runtime)?;
+        let (mut plan, first_pass, filled) =
+            EncodingPlan::of_cases(spec, &mut cases, known, runtime)?;
+        if let (Some(name), encoding) = (&spec.only_term, &mut plan.encoding) {
+            let others =
+                Vec::from_iter(encoding.terms.iter().map(|own| encoding.term_name(own) != *name));
+            *encoding = encoding.without(&others).0;
+        }
         let mut absorption = Absorption::default();
         if spec.absorb.is_some() {
             let observed = plan.coding.apply(spec, &cases.formula.response, &cases.frame)?;

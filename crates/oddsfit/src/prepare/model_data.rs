@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use oddsfit_core::distributions::log_choose;
 use oddsfit_core::{Dataset, Likelihood, Outcome, RemoteRows};
-use oddsfit_data::{Coefficient, Encoding};
+use oddsfit_data::{Coefficient, Encoding, Smooth};
 use oddsfit_kernels::{Design, Runtime};
 use serde::{Deserialize, Serialize};
 
@@ -16,6 +16,7 @@ use crate::error::{Error, Result};
 pub(crate) struct ModelColumns {
     pub coefficients: Vec<Coefficient>,
     pub terms: Vec<TermOutline>,
+    pub smooths: Vec<Smooth>,
 }
 
 /// What tests and tables need to know of a formula term.
@@ -54,6 +55,7 @@ impl ModelColumns {
         Self {
             coefficients: encoding.coefficients(),
             terms: encoding.terms.iter().map(outline).collect(),
+            smooths: encoding.smooths(),
         }
     }
 

@@ -1,9 +1,10 @@
 //! The measures of some predictions.
 
-use oddsfit_core::metrics::{Confusion, Decile, Discrimination, Group};
+use oddsfit_core::metrics::{Confusion, CurvePoint, Decile, Discrimination, Group};
 use oddsfit_data::Notices;
 use serde::{Deserialize, Serialize};
 
+use super::inference::Inferred;
 use crate::family::Family;
 
 /// Where the rows of an evaluation come from.
@@ -70,6 +71,17 @@ pub struct Evaluation {
 }
 
 impl Evaluation {
+    /// The interval of the headline figure called `name`, if it has one.
+    pub(crate) fn interval(&self, name: &str) -> Option<[f64; 2]> {
+        let binary = self.binary.as_ref()?;
+        match name {
+            "auc" => binary.discrimination.auc_ci,
+            "calibration_intercept" => binary.calibration_intercept_ci,
+            "calibration_slope" => binary.calibration_slope_ci,
+            _ => None,
+        }
+    }
+
     /// The headline figures, by their names in JSON.
     pub(crate) fn measures(&self) -> Vec<(&'static str, Option<f64>)> {
         let mut measures =
@@ -125,6 +137,21 @@ pub struct BinaryMeasures {
     pub calibration_slope: Option<f64>,
     /// The intercept with the slope held at 1. Below 0, the probabilities are too high.
     pub calibration_in_the_large: Option<f64>,
+    /// The interval of the intercept.
+    pub calibration_intercept_ci: Option<[f64; 2]>,
+    /// That of the slope.
+    pub calibration_slope_ci: Option<[f64; 2]>,
+    /// That of the intercept with the slope held at 1.
+    pub calibration_in_the_large_ci: Option<[f64; 2]>,
+    /// The events over the sum of the probabilities. It should be 1.
+    pub observed_expected: Option<f64>,
+    /// Its interval.
+    pub observed_expected_ci: Option<[f64; 2]>,
+    /// The integrated calibration index: the mean distance of the smooth curve from the diagonal.
+    pub ici: Option<f64>,
+    /// The share of events as a smooth curve in the probability, if that takes enough values.
+    #[serde(default)]
+    pub smooth_calibration_curve: Vec<CurvePoint>,
     /// Predicted and observed shares in groups of rising probability.
     pub calibration_curve: Vec<Group>,
     /// The test of those groups, which needs three of them, and no sampling weights.
@@ -200,4 +227,22 @@ pub struct WithinSets {
     /// The number of cases.
     #[serde(serialize_with = "crate::output::json::count")]
     pub events: f64,
+}
+
+/// DeLong's paired comparison of two models in the same rows.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct AucComparison {
+    /// The AUC of the first model, and of the second.
+    pub auc: [f64; 2],
+    /// The second less the first.
+    pub difference: Inferred,
+    /// The rows that both predict, or the sum of their frequency weights.
+    #[serde(serialize_with = "crate::output::json::count")]
+    pub n: f64,
+    /// The confidence level of the interval.
+    pub conf_level: f64,
+    /// What a reader must know.
+    #[serde(flatten)]
+    pub warnings: Notices,
 }

@@ -79,6 +79,14 @@ pub struct Inferred {
     pub ci: Interval,
 }
 
+impl Inferred {
+    /// A ratio, from its logarithm. The test stays that of the logarithm.
+    pub(crate) fn exponential(self) -> Self {
+        let estimate = self.estimate.exp();
+        Self { estimate, std_error: self.std_error * estimate, ci: self.ci.map(f64::exp), ..self }
+    }
+}
+
 /// Makes Wald's tests and intervals. It holds the critical value, which is slow to find.
 #[derive(Clone, Copy)]
 pub(crate) struct Wald {
@@ -171,4 +179,12 @@ impl Test {
         let own = Self::new(name, (statistic, df));
         Self { p_value: 0.5 * (own.p_value + fewer), ..own }
     }
+}
+
+/// Wald's tests of a model's terms.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct TermTests {
+    /// Each term's, followed by any of its being linear or proportional.
+    pub tests: Vec<Test>,
 }

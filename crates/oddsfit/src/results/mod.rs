@@ -6,6 +6,7 @@ pub(crate) mod explanation;
 pub(crate) mod inference;
 pub(crate) mod pooling;
 pub(crate) mod random;
+pub(crate) mod smooths;
 pub(crate) mod stability;
 pub(crate) mod summary;
 pub(crate) mod survey;

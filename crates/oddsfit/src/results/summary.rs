@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use oddsfit_core::distributions::{Reference, chi_square_p_value};
 use oddsfit_core::{Convergence, Correlation, Link, Status};
-use oddsfit_data::{Coefficient, Notices};
+use oddsfit_data::{Code, Coefficient, Notice, Notices};
 use serde::{Deserialize, Serialize};
 
 use super::inference::{Inferred, Interval, Test, Wald, usual_level};
 use super::pooling::Pooling;
 use super::random::{AbsorbedFactor, Integration, VarianceComponent};
+use super::smooths::SmoothTerm;
 use super::survey::{Subset, SurveyDesign};
 use super::validation::Validation;
 use crate::family::multinomial::equation_order;
@@ -274,6 +275,12 @@ summary!({
     covariance: Covariance,
     /// The number of coefficients that were estimated.
     n_parameters: usize,
+    /// Their effective number, where smooths have penalties. The criteria and `df_residual` count this.
+    edf: f64,
+    /// The penalized curves.
+    smooths: Vec<SmoothTerm>,
+    /// The coefficients that have a value for each cut point of an ordinal model.
+    nominal: Vec<String>,
     /// `n` less `n_parameters`.
     df_residual: f64,
     /// Pearson's χ², for a binary model.
@@ -334,7 +341,7 @@ summary!({
     n_uninformative: f64,
     /// Type II likelihood-ratio tests of each term.
     lr_tests: Vec<Test>,
-    /// Wald's tests of each term with several coefficients, where there is no likelihood to test by.
+    /// Type II Wald tests: of every term if they were asked for, and else of those with several coefficients where the errors are not the model's own.
     wald_tests: Vec<Test>,
     /// Brant's test, first of all terms together and then of each.
     proportional_odds_test: Vec<Test>,
@@ -358,6 +365,8 @@ summary!({
     threshold: f64,
     /// How it was chosen, as a clause.
     threshold_reason: String,
+    /// The observations that a prediction model like this one needs, if it has fewer (Riley et al., 2019).
+    n_needed: f64,
     /// How the model should do on new rows.
     validation: Validation,
 });
@@ -371,6 +380,41 @@ impl Summary {
         } else {
             equation_order(self.classes.len(), baseline)
         }
+    }
+
+    /// The coefficients that tables for people show. Those of a smooth mean nothing one by one.
+    pub(crate) fn listed_terms(&self) -> impl Iterator<Item = &Term> + Clone {
+        let is_smooth = |name: &str| name.starts_with("s(") || name.contains(":s(");
+        self.terms
+            .iter()
+            .filter(move |term| !(self.smooths.is_some() && term.basis && is_smooth(&term.name)))
+    }
+
+    /// What is modelled, such as `low = yes`.
+    pub(crate) fn subject(&self) -> String {
+        let outcome = self.variable_labels.get(&self.outcome).unwrap_or(&self.outcome);
+        match &self.positive {
+            Some(positive) if self.outcome.starts_with("cbind(") => positive.clone(),
+            Some(positive) => format!("{outcome} = {positive}"),
+            None => outcome.clone(),
+        }
+    }
+
+    /// Warns that its sample is too small for a prediction model, if it is.
+    pub(crate) fn small_sample(&self) -> Option<Notice> {
+        Some(Code::SmallSample.says(format!(
+            "A prediction model with these terms needs about {} observations (Riley et al., 2019), and this one has fewer, so expect it to overfit. Use fewer terms, more rows, or a penalty.",
+            self.n_needed?
+        )))
+    }
+
+    pub(crate) fn has_odds_ratios(&self) -> bool {
+        self.family.has_odds_ratios(self.link, self.penalty.is_some())
+    }
+
+    /// What a coefficient's class is called.
+    pub(crate) fn class_title(&self) -> &'static str {
+        if self.nominal.is_some() { "Cut point" } else { "Class" }
     }
 
     pub(crate) fn level(&self) -> f64 {
@@ -390,25 +434,33 @@ impl Summary {
 }
 
 /// An empty table row for each of `parameters`, with its index, class after class and cut points
-/// last.
+/// last. A slope that all cut points share has one row, before those that differ between them.
 pub(crate) fn blank_terms(
     summary: &Summary,
     coefficients: &[Coefficient],
     equations: usize,
-    mut parameters: Vec<usize>,
+    parameters: Vec<usize>,
 ) -> Vec<(usize, Term)> {
     let (order, classes) = (summary.equation_order(), &summary.classes);
-    let term = |index: usize| match coefficients.get(index / equations) {
-        Some(coefficient) => Term::new(
-            coefficient.name.clone(),
-            (equations > 1 || summary.family.has_softmax())
-                .then(|| classes[order[index % equations]].clone()),
-            Status::Finite,
-        ),
-        None => {
-            Term::new(classes[index - coefficients.len()..][..2].join("|"), None, Status::Finite)
-        }
+    let cut = |index: usize| classes[index..][..2].join("|");
+    // Each row after its place among the groups of rows.
+    let placed = |index: usize| {
+        let equation = index % equations;
+        let Some(coefficient) = coefficients.get(index / equations) else {
+            let name = cut(index - coefficients.len() * equations);
+            return Some((usize::MAX, (index, Term::new(name, None, Status::Finite))));
+        };
+        let class = match &summary.nominal {
+            Some(names) if names.contains(&coefficient.name) => Some(cut(equation)),
+            Some(_) if equation > 0 => return None,
+            Some(_) => None,
+            None => (equations > 1 || summary.family.has_softmax())
+                .then(|| classes[order[equation]].clone()),
+        };
+        let group = class.as_ref().map_or(0, |_| 1 + equation);
+        Some((group, (index, Term::new(coefficient.name.clone(), class, Status::Finite))))
     };
-    parameters.sort_by_key(|index| index % equations);
-    parameters.into_iter().map(|index| (index, term(index))).collect()
+    let mut rows = Vec::from_iter(parameters.into_iter().filter_map(placed));
+    rows.sort_by_key(|row| row.0);
+    rows.into_iter().map(|row| row.1).collect()
 }

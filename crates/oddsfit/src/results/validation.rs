@@ -15,6 +15,8 @@ pub struct Validated {
     pub training: Option<f64>,
     /// What new rows should give.
     pub validated: Option<f64>,
+    /// The interval of that, where there is one.
+    pub ci: Option<[f64; 2]>,
 }
 
 /// One fold of a validation forward in time.

@@ -39,6 +39,7 @@ impl Spec {
                 "`--strata` or `--alternative`",
                 Feature::Strata,
             ),
+            (self.nominal.is_some(), "`--nominal`", Feature::Levels),
             (self.iia_test.is_some(), "`--iia-test`", Feature::Strata),
             (!logit, "a link other than the logit", Feature::OtherLinks),
             (self.offset.is_some(), "`--offset`", Feature::Offset),
@@ -166,13 +167,19 @@ impl Spec {
         self.check_dispersion()?;
         self.check_mixed()?;
         self.check_absorbed()?;
+        self.check_smooths()?;
+        self.check_nominal()?;
         crate::spec::check::check_level(self.conf_level)?;
         refuse(
             is_penalized && !matches!(method, Method::Auto | Method::Mle),
             "a penalty is a method of its own; drop `--method` or `--penalty`",
         )?;
         refuse(
-            is_penalized && (by_likelihood || self.ci.is_some() || self.covariance.is_some()),
+            is_penalized
+                && (by_likelihood
+                    || self.wald_tests == Some(true)
+                    || self.ci.is_some()
+                    || self.covariance.is_some()),
             "a penalized fit has no errors, intervals or tests; drop those options or `--penalty`",
         )?;
         refuse(
@@ -206,10 +213,11 @@ impl Spec {
         )?;
         refuse(
             robust && by_likelihood,
-            "profile intervals and likelihood tests assume the model's own variance, which robust or clustered errors do not; use Wald intervals, and joint contrasts for tests",
+            "profile intervals and likelihood tests assume the model's own variance, which robust or clustered errors do not; use Wald intervals, and `--wald-tests`",
         )?;
         refuse(
-            matches!(method, Method::Exact | Method::Cauchy) && (robust || by_likelihood),
+            matches!(method, Method::Exact | Method::Cauchy)
+                && (robust || by_likelihood || self.wald_tests == Some(true)),
             "`--method exact` and `--method cauchy` have their own intervals; drop the options for errors, intervals and tests",
         )?;
         refuse(

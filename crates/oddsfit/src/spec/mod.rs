@@ -1,6 +1,7 @@
 //! What to fit.
 
 pub(crate) mod check;
+mod curves;
 mod gee;
 pub(crate) mod grouping;
 mod pooling;
@@ -19,8 +20,8 @@ use serde::{Deserialize, Serialize};
 use self::grouping::{Grouping, names};
 use self::threshold_rule::Rule;
 use self::values::{
-    Ci, Correction, Covariance, CvRule, Memory, Method, OnMissing, Penalty, SingleUnit, Unit,
-    Validate,
+    Ci, Correction, Covariance, CvRule, Memory, Method, OnMissing, Penalty, SingleUnit, Study,
+    Unit, Validate,
 };
 use crate::error::{Error, Result, refuse};
 use crate::family::{Family, Feature, LikelihoodOptions, OutcomeKind};
@@ -69,6 +70,9 @@ macro_rules! options {
             /// Whether the automatic method is Firth's even without separation, to match other fits.
             #[serde(skip)]
             pub(crate) forces_firth: bool,
+            /// The one term that is kept, on the rows of the whole model, for its crude estimate.
+            #[serde(skip)]
+            pub(crate) only_term: Option<String>,
         }
 
         impl Spec {
@@ -98,6 +102,8 @@ options! {
     baseline: &str => String as Label,
     /// The levels of an ordinal outcome, lowest first.
     levels: Vec<String> => Vec<String> as Labels,
+    /// The terms of an ordinal model that get a slope for each cut point, which makes the odds partially proportional.
+    nominal: impl Into<Grouping> => Grouping,
     /// A column of frequencies: a weight of 3 is three rows.
     weights: &str => String as Column,
     /// A column of survey or inverse-probability weights. Errors are robust, and their scale does not matter.
@@ -154,6 +160,8 @@ options! {
     covariance: Covariance => Covariance,
     /// Whether to test each term by its likelihood ratio.
     lr_tests: bool => bool,
+    /// Whether to give Wald's test of each term, and of each spline's non-linear part, under any kind of errors.
+    wald_tests: bool => bool,
     /// Whether to test an ordinal model's assumption of proportional odds.
     proportional_odds_test: bool => bool,
     /// An alternative to leave out in a test of the independence of irrelevant alternatives.
@@ -184,6 +192,8 @@ options! {
     cv_rule: CvRule => CvRule,
     /// The share of each multinomial target that is spread over all classes.
     label_smoothing: f64 => f64,
+    /// What the model is for, which decides what its report shows. The default follows from the formula and the options.
+    study: Study => Study,
     /// Measures the model on resampled rows, with the whole fit repeated in each resample.
     validate: Validate => Validate,
     /// The column of dates or numbers that puts the rows in order, for forward validation or as the occasions of a working correlation.
@@ -386,6 +396,22 @@ impl Spec {
     /// Whether the formula has random effects.
     pub(crate) fn is_mixed(&self) -> bool {
         Formula::has_random(&self.formula)
+    }
+
+    /// Whether the formula has a penalized smooth.
+    pub(crate) fn has_smooth(&self) -> bool {
+        Formula::has_smooth(&self.formula)
+    }
+
+    pub(crate) fn chosen_study(&self) -> Study {
+        let predicts = self.is_penalized()
+            || self.validate.is_some()
+            || self.fills()
+            || self.rule().is_given()
+            || self.prevalence.is_some()
+            || self.chosen_family().is_by_class()
+            || Formula::needs(&self.formula).is_ok_and(|own| own.everything);
+        self.study.unwrap_or(if predicts { Study::Prediction } else { Study::Association })
     }
 
     /// Whether missing values of the terms' columns are filled.

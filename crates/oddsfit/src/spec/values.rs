@@ -107,6 +107,17 @@ pub enum Validate {
     Forward,
 }
 
+/// What a model is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Study {
+    /// To estimate how the terms go with the outcome.
+    Association,
+    /// To predict the outcome of new rows.
+    Prediction,
+}
+
 /// What is done with rows that lack a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

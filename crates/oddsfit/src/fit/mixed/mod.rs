@@ -13,8 +13,9 @@ use oddsfit_kernels::Runtime;
 use self::components::{components, fitted_effects};
 use super::findings::{Findings, InferenceFindings, MixedFindings};
 use super::side_tests::{attempt, side_test};
+use super::unit_fits::refuse_separated;
+use super::unpenalized::GatherEvidence;
 use super::unpenalized::estimates::UnpenalizedFit;
-use super::unpenalized::{GatherEvidence, diagnose};
 use crate::error::{Error, Result};
 use crate::prepare::Prepared;
 use crate::results::inference::Interval;
@@ -35,17 +36,16 @@ pub(crate) fn fit_mixed(
     let family = spec.likelihood_family(base_summary.classes.len());
     let likelihood = model_data.likelihood(&model_data.observed.outcome, &*family, runtime);
     // The fit without random effects finds aliased terms and separation, and gives the start.
-    let mut plain = UnpenalizedFit::maximum(model_data, &likelihood, &spec.settings())?;
-    if let Some((diagnosis, _)) = diagnose(model_data, base_summary, &plain, None, gather_evidence)?
-    {
-        return Err(Error::Data(
-            message!("{diagnosis}")
-                + " So there is no estimate with random effects either. Merge or leave out those terms, or fit without random effects, with `--cluster`.",
-        ));
-    }
+    let mut plain = match model_data.columns.smooths.is_empty() {
+        true => UnpenalizedFit::maximum(model_data, &likelihood, &spec.settings())?,
+        false => super::smooths::fit_smooths(spec, model_data, &likelihood)?,
+    };
+    let rest = "So there is no estimate with random effects either. Merge or leave out those terms, or fit without random effects, with `--cluster`.";
+    refuse_separated(model_data, base_summary, &plain, gather_evidence, rest)?;
     plain.add_null_vector(model_data)?;
     let fitted = MixedFit::new(
         &plain.estimate,
+        plain.smoothing.as_mut(),
         spec.chosen_link(),
         &groups.groupings,
         spec.quadrature,
@@ -119,7 +119,8 @@ pub(crate) fn fit_mixed(
         lr_tests = side_test(attempt(tester.of_fixed_terms())?, &mut findings.warnings);
     }
     // The test of a lone variance needs no further fit.
-    let wants_tests = spec.lr_tests == Some(true) || fitted.entries().len() == 1;
+    let wants_tests =
+        spec.lr_tests == Some(true) || (fitted.entries().len() == 1 && plain.smoothing.is_none());
     let tests = wants_tests.then(|| attempt(tester.of_variances())).transpose()?;
     let integration = match (fitted.integration_error, spec.quadrature) {
         (Some(error), _) => Integration::Adaptive { error },
@@ -132,6 +133,7 @@ pub(crate) fn fit_mixed(
         separation: Some(Separation::None),
         ci: Some(ci),
         lr_tests,
+        smoothing: plain.smoothing.clone(),
         mixed: Some(MixedFindings { components, integration, variance_tests }),
         ..InferenceFindings::default()
     };

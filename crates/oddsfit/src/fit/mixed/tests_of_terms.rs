@@ -26,7 +26,7 @@ impl Tester<'_> {
             return Ok(plain.loss());
         }
         let points = if self.fitted.is_laplace { Some(1) } else { self.spec.quadrature };
-        Ok(MixedFit::new(plain, self.spec.chosen_link(), groupings, points)?.loss)
+        Ok(MixedFit::new(plain, None, self.spec.chosen_link(), groupings, points)?.loss)
     }
 
     pub fn of_fixed_terms(&self) -> Result<Vec<Test>> {

@@ -6,9 +6,8 @@ mod rubin;
 use oddsfit_data::{Code, Encoding, Table};
 use oddsfit_kernels::Runtime;
 
-use super::estimate;
 use super::odds_ratios::with_odds_ratios;
-use super::wald_tests::wald_tests;
+use super::{add_tests, estimate};
 use crate::error::{Error, Result};
 use crate::predict::fit::Fit;
 use crate::prepare::complete_cases::CompleteCases;
@@ -157,6 +156,6 @@ pub(super) fn with_pooled<T>(
     }
     let terms = std::mem::take(&mut summary.terms);
     summary.terms = with_odds_ratios(spec, &first.model_data, summary, terms, runtime)?;
-    fit.summary.wald_tests = wald_tests(&fit, &first.model_data.columns);
+    add_tests(&mut fit, &first.model_data.columns);
     finish(fit, &first)
 }

@@ -9,6 +9,7 @@ use crate::predict::covariance::CovarianceMatrix;
 use crate::predict::fit::Fit;
 use crate::predict::linear_predictor::LinearPredictor;
 use crate::results::pooling::{Pooling, inflation, pooled_df};
+use crate::results::smooths::SmoothTerm;
 use crate::results::summary::{Summary, Term};
 use crate::spec::values::Method;
 
@@ -150,6 +151,7 @@ pub(super) fn pool(fits: &[Fit]) -> Result<Fit> {
     };
     let always = |of: fn(&Summary) -> f64| mean(summaries.iter().map(|own| of(own)));
     let (n, parameters) = (always(|own| own.n), first.summary.n_parameters.unwrap_or(0) as f64);
+    let parameters = average(&|own| own.edf).unwrap_or(parameters);
     let complete_df = average(&|own| own.design_df).unwrap_or((n - parameters).max(1.0));
     let term = |index: usize| {
         pooled_term(
@@ -178,6 +180,16 @@ pub(super) fn pool(fits: &[Fit]) -> Result<Fit> {
     warnings.extend(more_imputations(&terms, fits.len()));
     let qic = average(&|own| own.qic);
     let correlation = |pair: usize| average(&|own| *own.working_correlation.as_ref()?.get(pair)?);
+    let smooth = |(index, term): (usize, &SmoothTerm)| {
+        let of = |field: fn(&SmoothTerm) -> f64| {
+            average(&|own| Some(field(&own.smooths.as_ref()?[index]))).unwrap_or(f64::NAN)
+        };
+        SmoothTerm {
+            edf: of(|own| own.edf),
+            reference_df: of(|own| own.reference_df),
+            ..term.clone()
+        }
+    };
     let random = pooled_effects(fits)?.map(Box::new);
     let summary = Summary {
         pooling: Some(Pooling {
@@ -198,6 +210,12 @@ pub(super) fn pool(fits: &[Fit]) -> Result<Fit> {
         separation: summaries.iter().map(|own| own.separation).max().flatten(),
         sample_prevalence: average(&|own| own.sample_prevalence),
         pearson_dispersion: average(&|own| own.pearson_dispersion),
+        edf: average(&|own| own.edf),
+        smooths: first
+            .summary
+            .smooths
+            .as_ref()
+            .map(|own| own.iter().enumerate().map(smooth).collect()),
         qic,
         correlation: qic.and(first.summary.correlation),
         working_correlation: qic

@@ -12,13 +12,13 @@ use crate::spec::values::Covariance;
 /// estimate's variance. A rule of thumb.
 const UNREPLICATED_SHARE: f64 = 0.1;
 
-/// The sandwich of an `estimate` and the factor for its small sample, if the errors are robust.
-pub(crate) fn robust_covariance(
+/// The sandwich for so many `parameters` and the factor for its small sample, if the errors are robust.
+pub(crate) fn chosen_sandwich<'a>(
     spec: &Spec,
-    model_data: &ModelData,
-    estimate: &Estimate,
-) -> Result<Option<(Robust, f64)>> {
-    let (units, parameters) = (model_data.units(), estimate.likelihood().free_parameters() as f64);
+    model_data: &'a ModelData,
+    parameters: usize,
+) -> Result<Option<(Sandwich<'a>, f64)>> {
+    let (units, parameters) = (model_data.units(), parameters as f64);
     let (kind, factor) = match (spec.chosen_covariance(), &model_data.dependence) {
         (_, Some(dependence)) => (Some(dependence.sandwich()), 1.0),
         (Covariance::Model | Covariance::Dispersion, _) => (None, 1.0),
@@ -31,11 +31,21 @@ pub(crate) fn robust_covariance(
         (Covariance::Hc3, _) => (Some(Sandwich::LeaveOneOut), 1.0),
         _ => (Some(Sandwich::Plain), 1.0),
     };
-    let frequencies = model_data.frequency_weights.as_deref();
-    Ok(kind
-        .map(|kind| oddsfit_core::sandwich(estimate, kind, frequencies))
-        .transpose()?
-        .map(|robust| (robust, factor)))
+    Ok(kind.map(|kind| (kind, factor)))
+}
+
+/// That sandwich of an `estimate`, with its factor.
+pub(crate) fn robust_covariance(
+    spec: &Spec,
+    model_data: &ModelData,
+    estimate: &Estimate,
+) -> Result<Option<(Robust, f64)>> {
+    let chosen = chosen_sandwich(spec, model_data, estimate.likelihood().free_parameters())?;
+    let Some((kind, factor)) = chosen else { return Ok(None) };
+    Ok(Some((
+        oddsfit_core::sandwich(estimate, kind, model_data.frequency_weights.as_deref())?,
+        factor,
+    )))
 }
 
 /// The degrees of freedom of a dispersion that scales the errors.
@@ -55,6 +65,10 @@ impl UnpenalizedFit<'_> {
         }
         let (covariance, unreplicated) = match robust_covariance(spec, model_data, &self.estimate)?
         {
+            Some((robust, factor)) if let Some(smoothing) = &self.smoothing => {
+                let bias = smoothing.squared_bias(&self.estimate.covariance()?);
+                (robust.covariance * factor + bias, robust.unreplicated)
+            }
             Some((robust, factor)) => (robust.covariance * factor, robust.unreplicated),
             None => (self.estimate.covariance()? * self.dispersion(spec, model_data)?, None),
         };
@@ -66,7 +80,8 @@ impl UnpenalizedFit<'_> {
         if spec.chosen_covariance() != Covariance::Dispersion {
             return Ok(1.0);
         }
-        let df = dispersion_df(model_data, self.estimate.likelihood().free_parameters())?;
+        let df = dispersion_df(model_data, self.estimate.likelihood().free_parameters())?
+            + self.smoothing.as_ref().map_or(0.0, |own| own.shrinkage);
         self.df = Some(df);
         Ok(oddsfit_core::pearson_chi_square(&self.estimate)? / df)
     }

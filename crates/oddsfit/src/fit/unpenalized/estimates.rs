@@ -1,6 +1,6 @@
 //! The optimum of one likelihood, by maximum likelihood, Firth's method or Cauchy priors.
 
-use oddsfit_core::{Estimate, Likelihood, Settings, Status};
+use oddsfit_core::{Estimate, Likelihood, Settings, Smoothing, Status};
 
 use crate::error::{Error, Result};
 use crate::predict::linear_predictor::{LinearPredictor, NullVector, ParameterMap};
@@ -24,17 +24,15 @@ pub(crate) struct UnpenalizedFit<'a> {
     pub df: Option<f64>,
     /// The replicate weights whose separation called for Firth's fit.
     pub separated_replicate: Option<String>,
-    pub(super) intercept: bool,
+    /// The penalties of any smooths.
+    pub smoothing: Option<Smoothing>,
+    pub intercept: bool,
 }
 
 impl<'a> UnpenalizedFit<'a> {
-    /// The maximum-likelihood fit or its limit, whether or not the solver converged.
-    pub fn maximum(
-        model_data: &ModelData,
-        likelihood: &Likelihood<'a>,
-        settings: &Settings,
-    ) -> Result<Self> {
-        let (estimate, separation) = Estimate::maximum_likelihood(likelihood, settings)?;
+    /// An `estimate` that is finite in every column that it keeps.
+    pub fn of(model_data: &ModelData, estimate: Estimate<'a>) -> Self {
+        let likelihood = estimate.likelihood();
         let (equations, coefficients) =
             (likelihood.family.equations(), &model_data.columns.coefficients);
         let parameter_map = ParameterMap::new(
@@ -62,7 +60,7 @@ impl<'a> UnpenalizedFit<'a> {
         };
         let statuses = (0..predictor.estimates.len()).map(status).collect();
         let intercept = coefficients.first().is_some_and(|coefficient| coefficient.term.is_none());
-        let mut solved = Self {
+        Self {
             estimate,
             method: Method::Mle,
             separation: None,
@@ -72,8 +70,19 @@ impl<'a> UnpenalizedFit<'a> {
             unreplicated: Vec::new(),
             df: None,
             separated_replicate: None,
+            smoothing: None,
             intercept,
-        };
+        }
+    }
+
+    /// The maximum-likelihood fit or its limit, whether or not the solver converged.
+    pub fn maximum(
+        model_data: &ModelData,
+        likelihood: &Likelihood<'a>,
+        settings: &Settings,
+    ) -> Result<Self> {
+        let (estimate, separation) = Estimate::maximum_likelihood(likelihood, settings)?;
+        let mut solved = Self::of(model_data, estimate);
         if let Some(separation) = separation {
             let estimated = solved.estimated();
             let functions: Vec<Vec<f64>> =
@@ -119,6 +128,9 @@ impl<'a> UnpenalizedFit<'a> {
     }
 
     fn by_method(spec: &Spec, model_data: &ModelData, likelihood: &Likelihood<'a>) -> Result<Self> {
+        if !model_data.columns.smooths.is_empty() {
+            return crate::fit::smooths::fit_smooths(spec, model_data, likelihood);
+        }
         let settings = spec.settings();
         let mut solved = Self::maximum(model_data, likelihood, &settings)?;
         solved.method = match spec.chosen_method() {
@@ -172,7 +184,7 @@ impl<'a> UnpenalizedFit<'a> {
         if !self.statuses.contains(&Status::Aliased) {
             return Ok(());
         }
-        let (ModelColumns { coefficients, terms }, own) =
+        let (ModelColumns { coefficients, terms, .. }, own) =
             (&model_data.columns, self.estimate.likelihood());
         // A number that never varied is taken to have no effect, so later values of it cost no prediction.
         let mut is_plain_number = vec![false; model_data.design.width()];

@@ -2,7 +2,7 @@
 
 use oddsfit_core::Status;
 use oddsfit_core::distributions::Z_95;
-use oddsfit_data::Coefficient;
+use oddsfit_data::{Coefficient, Notice};
 
 use super::estimates::UnpenalizedFit;
 use crate::error::Result;
@@ -57,6 +57,26 @@ impl UnpenalizedFit<'_> {
         spec.ci.unwrap_or(if every_term { Ci::Profile } else { Ci::Wald })
     }
 
+    /// Wald's inference for the `blanks` of a table, and a warning of any that rest on one cluster.
+    pub fn wald_terms(
+        &self,
+        blanks: Vec<(usize, Term)>,
+        wald: Wald,
+    ) -> (Vec<Term>, Option<Notice>) {
+        let mut on_one_cluster = Vec::new();
+        let filled = |(index, mut term): (usize, Term)| {
+            term.status = self.statuses[index];
+            let inferred = self.predictor.inferred(term.clone(), index, self.intercept, wald);
+            if self.unreplicated.contains(&index) {
+                on_one_cluster.push(term.full_name());
+                return Term { estimate: inferred.estimate, ..term };
+            }
+            if term.status == Status::Finite { inferred } else { term }
+        };
+        let terms = blanks.into_iter().map(filled).collect();
+        (terms, super::notices::unreplicated(&on_one_cluster))
+    }
+
     /// Fills in `terms`, one for each parameter, and returns the names of those whose Wald test misleads.
     pub fn infer(
         &self,
@@ -100,6 +120,7 @@ impl UnpenalizedFit<'_> {
                 .for_each(|(&index, statistic)| terms[index].set_likelihood_ratio(statistic));
         }
         if self.method != Method::Mle
+            || self.smoothing.is_some()
             || spec.chosen_covariance() != Covariance::Model
             || spec.chosen_method() == Method::Exact
         {

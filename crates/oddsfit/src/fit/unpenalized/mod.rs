@@ -82,6 +82,16 @@ pub(crate) fn tabulate(
     label: Option<usize>,
     gather_evidence: &GatherEvidence,
 ) -> Result<Findings> {
+    if !model_data.columns.smooths.is_empty() {
+        let rest = "So there is no estimate with a smooth either. Merge or leave out those terms, or use a spline such as ns(x, 4), which Firth's fit takes.";
+        super::unit_fits::refuse_separated(
+            model_data,
+            base_summary,
+            &solved,
+            gather_evidence,
+            rest,
+        )?;
+    }
     solved.add_correction(spec)?;
     if spec.predictions_only {
         let method = Some(solved.method).filter(|&method| method != Method::Mle);
@@ -143,6 +153,18 @@ pub(crate) fn tabulate(
         proportional_odds_test =
             side_test(attempt(proportional_odds(spec, model_data, &solved))?, &mut warnings);
     }
+    let is_refuted = |test: &&Test| test.p_value < 1.0 - base_summary.level();
+    let refuted = Vec::from_iter(
+        proportional_odds_test
+            .iter()
+            .flatten()
+            .skip(1)
+            .filter(is_refuted)
+            .map(|own| own.name.clone()),
+    );
+    let next_step = (!refuted.is_empty()).then(|| {
+        format!("The odds do not seem proportional in {}. The option `nominal` gives such terms a slope for each cut point.", crate::output::numbers::listed(&refuted))
+    });
     let inference =
         InferenceFindings {
             method: Some(solved.method).filter(|&method| method != Method::Mle),
@@ -166,6 +188,7 @@ pub(crate) fn tabulate(
             lr_tests,
             proportional_odds_test,
             df: solved.df,
+            smoothing: solved.smoothing.clone(),
             ..InferenceFindings::default()
         };
     Ok(Findings {
@@ -182,7 +205,11 @@ pub(crate) fn tabulate(
         penalty: None,
         random_effects: None,
         warnings,
-        notes: prediction_note(spec, &solved).map(String::from).into_iter().collect(),
+        notes: prediction_note(spec, &solved)
+            .map(String::from)
+            .into_iter()
+            .chain(next_step)
+            .collect(),
         predictors: vec![solved.predictor],
     })
 }
