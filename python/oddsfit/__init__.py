@@ -11,8 +11,9 @@ from oddsfit._model import Model
 from oddsfit._named import NamedMatrix, NamedValues
 from oddsfit._native import OddsfitError, __version__
 from oddsfit._online import Online, learn
+from oddsfit._paper import Table, table
 from oddsfit._path import Path, path
-from oddsfit._report import Plot, Report
+from oddsfit._report import Margins, Plot, Report
 from oddsfit._results import OddsfitWarning, Result, SeparationWarning
 from oddsfit._scorecard import Scorecard, scorecard
 from oddsfit._scores import Recalibration, recalibrate
@@ -29,6 +30,7 @@ __all__ = [
     "Fit",
     "LogisticRegression",
     "LogisticRegressionCV",
+    "Margins",
     "Model",
     "NamedMatrix",
     "NamedValues",
@@ -42,6 +44,7 @@ __all__ = [
     "Result",
     "Scorecard",
     "SeparationWarning",
+    "Table",
     "WoeEncoder",
     "__version__",
     "auc",
@@ -54,6 +57,7 @@ __all__ = [
     "path",
     "recalibrate",
     "scorecard",
+    "table",
 ]
 
 # Importing scikit-learn takes most of a second, so it waits until an estimator is asked for.

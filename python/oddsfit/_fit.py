@@ -15,6 +15,7 @@ from oddsfit import _keywords as kw
 from oddsfit._model import Documented
 from oddsfit._named import NamedMatrix, NamedValues
 from oddsfit._options import Unpack
+from oddsfit._report import Margins
 from oddsfit._results import Result
 
 
@@ -208,6 +209,43 @@ class Fit(Documented):
         """Return marginal effects, risk differences and risk ratios, averaged over `data`."""
         return Result(*self._native.effects(_frames.table(data, reading)))
 
+    def margins(
+        self,
+        data: object,
+        *,
+        at: str | Sequence[str] | Mapping[str, kw.Labels | None] | None = None,
+        by: str | Sequence[str] | None = None,
+        reference: kw.Label | None = None,
+        pairwise: bool = False,
+        adjust: Literal["none", "holm", "bonferroni"] | None = None,
+        **reading: Unpack[kw.ReadOptions],
+    ) -> Margins:
+        """Return adjusted risks in `data`, with their differences, ratios and odds ratios.
+
+        Every row is given each value of `at` in turn, as in `at="race"` or `at={"age": [30, 50]}`,
+        within the subgroups of `by`. The first column's values are compared with `reference`, or
+        `pairwise`, which `adjust` corrects by Holm's method unless it says otherwise.
+        """
+        spec = {"at": at, "by": by, "reference": reference, "pairwise": pairwise, "adjust": adjust}
+        return Margins(*self._native.margins(_frames.table(data, reading), _options.as_json(spec)))
+
+    def effective_doses(
+        self,
+        data: object,
+        column: str,
+        *,
+        risks: float | Iterable[float] | None = None,
+        by: str | Sequence[str] | None = None,
+        **reading: Unpack[kw.ReadOptions],
+    ) -> Result:
+        """Return the values of `column` that reach the `risks`, by default the ED50 and ED90."""
+        table, spec = _frames.table(data, reading), _options.as_json({"risks": risks, "by": by})
+        return Result(*self._native.effective_doses(table, column, spec))
+
+    def wald_tests(self) -> Result:
+        """Test each term, and each spline's non-linear part, by the fit's own covariance."""
+        return Result(*self._native.wald_tests())
+
     def shares(self, data: object, **reading: Unpack[kw.ReadOptions]) -> Result:
         """Return a choice model's shares in `data`, and their elasticities."""
         return Result(*self._native.shares(_frames.table(data, reading)))
@@ -249,6 +287,7 @@ def fit(
     positive: kw.Label | None = None,
     baseline: kw.Label | None = None,
     levels: kw.Labels | None = None,
+    nominal: str | Sequence[str] | None = None,
     weights: str | None = None,
     sampling_weights: str | None = None,
     offset: str | None = None,
@@ -277,6 +316,7 @@ def fit(
     conf_level: float | None = None,
     covariance: kw.Covariance | None = None,
     lr_tests: bool | None = None,
+    wald_tests: bool | None = None,
     proportional_odds_test: bool | None = None,
     iia_test: kw.Label | None = None,
     per: Mapping[str, float | Literal["sd"]] | None = None,
@@ -292,6 +332,7 @@ def fit(
     cv_folds: int | None = None,
     cv_rule: kw.CvRule | None = None,
     label_smoothing: float | None = None,
+    study: kw.Study | None = None,
     validate: kw.Validate | None = None,
     time: str | None = None,
     resamples: int | None = None,
@@ -356,6 +397,9 @@ def fit(
         The class that a multinomial model compares the others with. The default is the first.
     levels : label | Iterable[label]
         The levels of an ordinal outcome, lowest first.
+    nominal : str | Sequence[str]
+        The terms of an ordinal model that get a slope for each cut point, which makes the odds
+        partially proportional.
     weights : str
         A column of frequencies: a weight of 3 is three rows.
     sampling_weights : str
@@ -454,6 +498,9 @@ def fit(
         - "dispersion": For grouped counts, the inverse information times Pearson's dispersion.
     lr_tests : bool
         Whether to test each term by its likelihood ratio.
+    wald_tests : bool
+        Whether to give Wald's test of each term, and of each spline's non-linear part, under any
+        kind of errors.
     proportional_odds_test : bool
         Whether to test an ordinal model's assumption of proportional odds.
     iia_test : label
@@ -486,6 +533,11 @@ def fit(
         - "1se": The largest within one standard error of that.
     label_smoothing : float
         The share of each multinomial target that is spread over all classes.
+    study : {"association", "prediction"}
+        What the model is for, which decides what its report shows. The default follows from the
+        formula and the options.
+        - "association": To estimate how the terms go with the outcome.
+        - "prediction": To predict the outcome of new rows.
     validate : {"cv", "bootstrap", "forward"}
         Measures the model on resampled rows, with the whole fit repeated in each resample.
         - "cv": Each row is predicted by a fit without its fold.

@@ -28,6 +28,7 @@ Separation = Literal["none", "quasi-complete", "complete"]
 SimilarLabels = Literal["merge", "keep"]
 SingleUnit = Literal["certainty", "centered", "scaled"]
 Solver = Literal["auto", "newton", "lbfgs", "cd", "gd", "sgd"]
+Study = Literal["association", "prediction"]
 Unseen = Literal["blank", "average", "error"]
 Validate = Literal["cv", "bootstrap", "forward"]
 

@@ -91,6 +91,15 @@ class Model:
         native, reading = self._applied(options)
         return native.classify(self._table(data, reading))
 
+    def compare_auc(
+        self, other: "Model", data: object, **options: Unpack[EvaluationOptions]
+    ) -> Result:
+        """Test whether `other` has another AUC in the same rows, by DeLong's paired method."""
+        native, rest = self._applied(options)
+        judge, reading = _options.split(rest)
+        second = other._applied(options)[0]
+        return Result(*native.compare_auc(second, self._table(data, reading), judge))
+
     def evaluate(self, data: object, **options: Unpack[EvaluationOptions]) -> Result:
         """Measure it on rows that have the outcome.
 

@@ -1,10 +1,12 @@
 """Reports and their plots, which show in a notebook."""
 
 import html
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 
 from oddsfit import _native
+from oddsfit._results import Result
 
 
 @dataclass(frozen=True)
@@ -16,8 +18,22 @@ class Plot:
     caption: str
     svg: str = field(repr=False)
 
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the SVG. An existing file is replaced whole, or not at all."""
+        _native.save_plot(self.svg, path)
+
     def _repr_svg_(self) -> str:
         return self.svg
+
+
+class Margins(Result):
+    """Adjusted risks and their comparisons, with a `plot` of those and an `odds_plot`, or None."""
+
+    __module__ = "oddsfit"
+
+    def __init__(self, fields: tuple[str, str], plots: Sequence[tuple[str, str] | None]) -> None:
+        super().__init__(*fields)
+        self.plot, self.odds_plot = (Plot(*own) if own else None for own in plots)
 
 
 class Report:

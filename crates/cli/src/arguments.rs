@@ -10,6 +10,7 @@ use crate::options::{
     ExplainOptions, MeasureOptions, OutcomeOptions, PeriodOption, Reading, Rule, SqlOptions,
     UnseenOption,
 };
+use crate::paper::{DoseCommand, MarginsCommand, TableCommand};
 use crate::scorecard::{PerformanceCommand, ScorecardCommand};
 use crate::values::List;
 
@@ -225,6 +226,21 @@ pub(crate) enum Command {
         #[arg(short, long, value_name = "FILE")]
         output: Option<PathBuf>,
     },
+    /// Write a paper's table of crude and adjusted odds ratios, or its forest plot
+    #[command(
+        after_help = "Examples:\n  oddsfit table model.json study.sav -o table2.docx -o forest.svg\n  oddsfit table small.json large.json study.sav --names \"Model A,Model B\" --to latex"
+    )]
+    Table(Box<TableCommand>),
+    /// Print adjusted risks at chosen values and within subgroups, with their differences and ratios
+    #[command(
+        after_help = "Examples:\n  oddsfit margins model.json study.csv --at age=20:70:5 --by sex --plot risks.svg\n  oddsfit margins model.json study.csv --at race --pairwise"
+    )]
+    Margins(Box<MarginsCommand>),
+    /// Print the dose at which a response is reached, such as the ED50, with Fieller's interval
+    #[command(
+        after_help = "Example:\n  oddsfit effective-dose model.json assay.csv dose --risks 0.5,0.9 --by sex"
+    )]
+    EffectiveDose(Box<DoseCommand>),
     /// Print marginal effects, risk differences and risk ratios, or a choice model's shares and elasticities
     #[command(after_help = "Example:\n  oddsfit effects model.json study.csv")]
     Effects {
@@ -275,15 +291,21 @@ pub(crate) enum Command {
         #[command(flatten)]
         format: Format,
     },
-    /// Test two nested models by their likelihood ratio
-    #[command(after_help = "Example:\n  oddsfit compare small.json large.json")]
+    /// Test two nested models by their likelihood ratio or, in a table's rows, any two by their AUC
+    #[command(
+        after_help = "Examples:\n  oddsfit compare small.json large.json\n  oddsfit compare old.json new.json held-out.csv"
+    )]
     Compare {
         /// A saved model
         model: PathBuf,
-        /// One that contains it, or that it contains
+        /// Another, which without a table must contain it or be contained in it
         other: PathBuf,
+        /// Rows with outcomes, for DeLong's paired test
+        data: Option<PathBuf>,
         #[command(flatten)]
         format: Format,
+        #[command(flatten)]
+        reading: Reading,
     },
     /// Print completions for a shell
     #[command(after_help = "Example:\n  source <(oddsfit completions bash)")]
@@ -302,7 +324,11 @@ impl Command {
             | Self::Evaluate { reading, .. }
             | Self::Threshold { reading, .. }
             | Self::Recalibrate { reading, .. }
+            | Self::Compare { reading, .. }
             | Self::Report { reading, .. } => reading,
+            Self::Table(command) => &command.reading,
+            Self::Margins(command) => &command.inputs.reading,
+            Self::EffectiveDose(command) => &command.inputs.reading,
             Self::Stability { inputs, .. }
             | Self::NextToLabel { inputs, .. }
             | Self::Predict { inputs, .. }

@@ -72,7 +72,7 @@ impl ExplainOptions {
 }
 
 impl ModelAndData {
-    fn source(&self) -> Result<Source> {
+    pub fn source(&self) -> Result<Source> {
         source(&self.data, &self.reading)
     }
 }
@@ -113,6 +113,9 @@ pub(crate) fn run(command: Command) -> Result<()> {
         Command::Learn(command) => command.run(bar, runtime),
         Command::Performance(command) => command.run(bar, runtime),
         Command::Scorecard(command) => command.run(bar, runtime),
+        Command::Table(command) => command.run(bar, runtime),
+        Command::Margins(command) => command.run(bar, runtime),
+        Command::EffectiveDose(command) => command.run(bar, runtime),
         Command::Stability { inputs, new, periods } => {
             let (saved, monitor): (_, Monitor) = (load(&inputs.model)?, translated(&periods)?);
             let model = saved.monitored();
@@ -287,7 +290,17 @@ pub(crate) fn run(command: Command) -> Result<()> {
         Command::GroupEffects { model, format } => {
             show(bar, format, &load(&model)?.fit()?.group_effects()?)
         }
-        Command::Compare { model, other, format } => {
+        Command::Compare { model, other, data: Some(data), format, reading } => {
+            let (saved, judge) = ([load(&model)?, load(&other)?], Judge::default());
+            let models = saved.each_ref().map(Saved::model);
+            let table = models[0].read(
+                &source(&data, &reading)?,
+                &judge.comparison_needs(models)?,
+                runtime,
+            )?;
+            show(bar, format, &judge.compare(models, &table, runtime)?)
+        }
+        Command::Compare { model, other, format, .. } => {
             show(bar, format, &load(&model)?.fit()?.compare(load(&other)?.fit()?)?)
         }
     }

@@ -32,6 +32,10 @@ pub(crate) struct FitOptions {
     #[arg(long, help_heading = "Outcome", allow_hyphen_values = true)]
     #[serde(serialize_with = "as_one_list")]
     levels: Option<Vec<List>>,
+    /// The terms of an ordinal model that get a slope for each cut point, separated by commas
+    #[arg(long, help_heading = "Outcome", value_name = "TERMS")]
+    #[serde(serialize_with = "as_one_list")]
+    nominal: Option<Vec<List>>,
     /// The population's share of events, for a case-control or resampled table
     #[arg(long, help_heading = "Outcome", value_name = "SHARE", value_parser = finite)]
     prevalence: Option<f64>,
@@ -136,6 +140,9 @@ pub(crate) struct FitOptions {
     /// Test each term by its likelihood ratio
     #[arg(long, help_heading = "Inference")]
     lr_tests: bool,
+    /// Test each term, and each spline's non-linear part, under any kind of errors
+    #[arg(long, help_heading = "Inference")]
+    wald_tests: bool,
     /// Test that an ordinal model's slopes are the same at every cut point
     #[arg(long, help_heading = "Inference")]
     proportional_odds_test: bool,
@@ -178,6 +185,9 @@ pub(crate) struct FitOptions {
     #[arg(long, help_heading = "Penalty", value_parser = ["min", "1se"])]
     cv_rule: Option<String>,
 
+    /// What the model is for, which decides what its report shows [default: as the formula and the options suggest]
+    #[arg(long, help_heading = "Validation", value_parser = ["association", "prediction"])]
+    study: Option<String>,
     /// Measure the model honestly, by repeating the whole fit on resampled rows
     #[arg(long, help_heading = "Validation", value_parser = ["cv", "bootstrap", "forward"])]
     validate: Option<String>,

@@ -7,6 +7,7 @@ mod fit_options;
 mod learn;
 mod options;
 mod output;
+mod paper;
 mod progress;
 mod scorecard;
 mod values;

@@ -35,6 +35,7 @@
 //! | Fit a dense or sparse matrix, with no formula | [`arrays`] |
 //! | Measure discrimination and calibration | [`Judge`] |
 //! | Get marginal effects, contrasts or a report | [`Fit::effects`], [`Fit::contrasts`], [`Fit::report`] |
+//! | Write a paper's table, or get adjusted risks | [`TableSpec`], [`MarginSpec`] |
 //! | Say why a row has its prediction | [`Fit::explain`], [`Saved::explainer`] |
 //! | Check later rows for drift | [`Monitor`] |
 //! | Load a model file of any kind | [`Saved`] |
@@ -81,9 +82,13 @@ mod spec;
 
 pub use analysis::choice_shares::{Elasticity, Shares};
 pub use analysis::contrasts::{Contrast, Contrasts, Ratio};
+pub use analysis::effective_doses::{DoseSpec, EffectiveDose, EffectiveDoses};
 pub use analysis::estimates::Estimates;
 pub use analysis::influence::{Diagnostics, Inflation};
 pub use analysis::marginal_effects::{Effect, Effects};
+pub use analysis::margins::grid::{Setting, Settings};
+pub use analysis::margins::options::{Adjustment, MarginSpec};
+pub use analysis::margins::{AdjustedRisk, Margins, Pair, RiskComparison, SubgroupOddsRatio};
 pub use any_model::Saved;
 pub use distributed::driver::Workers;
 pub use distributed::partition::Partition;
@@ -98,7 +103,7 @@ pub use export::Export;
 pub use export::sql::{Dialect, Query};
 pub use family::Family;
 pub use oddsfit_core::ftrl::{Rates, Slot};
-pub use oddsfit_core::metrics::{Confusion, Decile, Discrimination, Group};
+pub use oddsfit_core::metrics::{Confusion, CurvePoint, Decile, Discrimination, Group};
 pub use oddsfit_core::{Convergence, Correlation, Error as FitError, Link, Solver, Status};
 pub use oddsfit_data::{
     Code, Column, Contents, DateOrder, DateStyle, Decimal, Error as TableError, Kind, Labels,
@@ -125,16 +130,21 @@ pub use reliability::FailureStudy;
 pub use reliability::estimate::{FailureEstimate, FailureStatus};
 pub use reliability::input::Input;
 pub use report::html::Report;
+pub use report::paper::{
+    Counts, PaperTable, TableCell, TableFormat, TableRow, TableSpec, TableVariable,
+};
 pub use report::plot::svg::Plot;
 pub use results::baseline::Baseline;
 pub use results::evaluation::{
-    BinaryMeasures, ClassMeasures, Evaluation, HosmerLemeshow, Rows, SeveralMeasures, WithinSets,
+    AucComparison, BinaryMeasures, ClassMeasures, Evaluation, HosmerLemeshow, Rows,
+    SeveralMeasures, WithinSets,
 };
-pub use results::inference::{Inferred, Interval, Test};
+pub use results::inference::{Inferred, Interval, TermTests, Test};
 pub use results::pooling::{Comparison, ImputedColumn, Pooling};
 pub use results::random::{
     AbsorbedFactor, GroupEffect, GroupEffects, Integration, VarianceComponent,
 };
+pub use results::smooths::SmoothTerm;
 pub use results::stability::{Backtest, NewLevels, Shift, Stability};
 pub use results::summary::{
     CrossValidation, Dropped, ExactTest, PseudoR2, Separation, Summary, Term,
@@ -151,6 +161,6 @@ pub use spec::Spec;
 pub use spec::grouping::Grouping;
 pub use spec::threshold_rule::Rule;
 pub use spec::values::{
-    Ci, Correction, Covariance, CvRule, Memory, Method, OnMissing, Penalty, SingleUnit, Unit,
-    Validate,
+    Ci, Correction, Covariance, CvRule, Memory, Method, OnMissing, Penalty, SingleUnit, Study,
+    Unit, Validate,
 };

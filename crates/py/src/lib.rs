@@ -7,6 +7,7 @@ mod fit;
 mod matrix;
 mod model;
 mod online;
+mod paper;
 mod reliability;
 mod scorecard;
 mod table;
@@ -30,6 +31,8 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(fit::recalibrate, module)?)?;
     module.add_function(wrap_pyfunction!(fit::auc, module)?)?;
     module.add_function(wrap_pyfunction!(fit::events, module)?)?;
+    module.add_class::<paper::PaperTable>()?;
+    module.add_function(wrap_pyfunction!(paper::save_plot, module)?)?;
     online::register(module)?;
     module.add_function(wrap_pyfunction!(fit::scorecard, module)?)?;
     module.add_function(wrap_pyfunction!(scorecard::performance, module)?)?;

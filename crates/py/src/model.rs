@@ -3,7 +3,10 @@
 use std::path::PathBuf;
 
 use numpy::{IntoPyArray, PyArray1, PyArray2};
-use oddsfit::{Column, Export, Fit, Judge, Monitor, Needs, Predictions, Runtime, Saved, Table};
+use oddsfit::{
+    Column, DoseSpec, Export, Fit, Judge, MarginSpec, Monitor, Needs, Predictions, Runtime, Saved,
+    Table,
+};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
@@ -43,6 +46,14 @@ impl Report {
     }
 }
 
+/// A plot's caption and its SVG.
+type Figure = (String, String);
+type Figures = [Option<Figure>; 2];
+
+pub(crate) fn figure(plot: oddsfit::Plot) -> Figure {
+    (plot.caption, plot.svg)
+}
+
 /// Numbers as arrays, and labels as lists with `None` for a missing value.
 fn translated<'py>(
     py: Python<'py>,
@@ -60,7 +71,7 @@ fn translated<'py>(
 }
 
 impl Model {
-    fn fit(&self) -> PyResult<&Fit> {
+    pub fn fit(&self) -> PyResult<&Fit> {
         self.0.fit().map_err(raised)
     }
 
@@ -84,7 +95,7 @@ impl Model {
         )
     }
 
-    fn on_any<T: Send>(
+    pub fn on_any<T: Send>(
         &self,
         data: Option<&Bound<PyAny>>,
         needs: oddsfit::Result<Needs>,
@@ -290,6 +301,48 @@ impl Model {
         let fit = self.fit()?;
         let found =
             self.on(data, fit.fitted_needs(), |table, runtime| fit.effects(table, runtime))?;
+        warn(data.py(), &found.warnings).map(|()| both_ways(&found))
+    }
+
+    /// The fields and the text, and any plots of the risks and of the odds ratios.
+    fn margins(&self, data: &Bound<PyAny>, spec: &str) -> PyResult<((String, String), Figures)> {
+        let (fit, spec): (_, MarginSpec) = (self.fit()?, options(spec)?);
+        let found =
+            self.on(data, spec.needs(fit), |table, runtime| fit.margins(table, &spec, runtime))?;
+        warn(data.py(), &found.warnings)?;
+        Ok((
+            both_ways(&found),
+            [found.risk_plot(), found.odds_ratio_plot()].map(|own| own.map(figure)),
+        ))
+    }
+
+    fn effective_doses(
+        &self,
+        data: &Bound<PyAny>,
+        column: &str,
+        spec: &str,
+    ) -> PyResult<(String, String)> {
+        let (fit, spec): (_, DoseSpec) = (self.fit()?, options(spec)?);
+        let found = self.on(data, spec.needs(fit), |table, runtime| {
+            fit.effective_doses(table, column, &spec, runtime)
+        });
+        found.map(|own| both_ways(&own))
+    }
+
+    fn wald_tests(&self) -> PyResult<(String, String)> {
+        Ok(both_ways(&self.fit()?.wald_tests().map_err(raised)?))
+    }
+
+    fn compare_auc(
+        &self,
+        other: &Self,
+        data: &Bound<PyAny>,
+        judge: &str,
+    ) -> PyResult<(String, String)> {
+        let (judge, models): (Judge, _) = (options(judge)?, [self.0.model(), other.0.model()]);
+        let found = self.on(data, judge.comparison_needs(models), |table, runtime| {
+            judge.compare(models, table, runtime)
+        })?;
         warn(data.py(), &found.warnings).map(|()| both_ways(&found))
     }
 

@@ -7,22 +7,27 @@ use oddsfit_kernels::Runtime;
 
 use crate::analysis::choice_shares::{Shares, choice_shares};
 use crate::analysis::contrasts::{Contrasts, Ratio, coefficient_ratio, contrasts};
+use crate::analysis::effective_doses::{DoseSpec, EffectiveDoses, effective_doses};
 use crate::analysis::estimates::{Estimates, estimates};
 use crate::analysis::group_effects::group_effects;
 use crate::analysis::influence::{Diagnostics, row_diagnostics};
 use crate::analysis::marginal_effects::{Effects, marginal_effects};
+use crate::analysis::margins::options::MarginSpec;
+use crate::analysis::margins::{Margins, margins};
 use crate::analysis::nested_models::compare_nested;
 use crate::any_model::Saved;
 use crate::drift::Monitor;
 use crate::error::Result;
 use crate::evaluate::threshold::with_threshold;
 use crate::export::{Export, export_fit, export_fit_explained};
+use crate::fit::wald_tests::wald_tests;
 use crate::output::atomic::write_atomically;
 use crate::predict::explanation::DEFAULT_REASONS;
 use crate::predict::fit::Fit;
 use crate::predict::model_file::file_text;
+use crate::prepare::model_data::ModelColumns;
 use crate::report::html::{Report, fit_report};
-use crate::results::inference::Test;
+use crate::results::inference::{TermTests, Test};
 use crate::results::random::GroupEffects;
 use crate::spec::threshold_rule::Rule;
 
@@ -30,6 +35,22 @@ impl Fit {
     /// Each column's average effect over the rows of `table`, through any interactions and transforms.
     pub fn effects(&self, table: &Table, runtime: &Runtime) -> Result<Effects> {
         marginal_effects(self, table, runtime)
+    }
+
+    /// Adjusted risks in the rows of `table`, at chosen values and within subgroups, with their comparisons.
+    pub fn margins(&self, table: &Table, spec: &MarginSpec, runtime: &Runtime) -> Result<Margins> {
+        margins(self, table, spec, runtime)
+    }
+
+    /// The values of a `column` at which the rows of `table` reach given probabilities, such as the ED50.
+    pub fn effective_doses(
+        &self,
+        table: &Table,
+        column: &str,
+        spec: &DoseSpec,
+        runtime: &Runtime,
+    ) -> Result<EffectiveDoses> {
+        effective_doses(self, table, column, spec, runtime)
     }
 
     /// The alternatives' shares in the choice sets of `table`, and their elasticities.
@@ -58,6 +79,12 @@ impl Fit {
     /// ```
     pub fn estimates(&self) -> Result<Estimates> {
         estimates(self)
+    }
+
+    /// Wald's type II test of each term, and of each spline's non-linear part, by the fit's own covariance.
+    pub fn wald_tests(&self) -> Result<TermTests> {
+        self.require_errors("tests of terms", true)?;
+        Ok(TermTests { tests: wald_tests(self, &ModelColumns::of(&self.encoding)) })
     }
 
     /// Estimates sums of coefficients, such as `race[black] - race[other]` or `10*age`.

@@ -11,6 +11,6 @@ impl Summary {
 
     /// The printed table of coefficients as Markdown.
     pub fn to_markdown(&self) -> String {
-        term_table(self, &Vec::from_iter(&self.terms)).markdown()
+        term_table(self, &Vec::from_iter(self.listed_terms())).markdown()
     }
 }

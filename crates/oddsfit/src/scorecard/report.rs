@@ -142,7 +142,7 @@ impl Scorecard {
         sections.extend(measured.map(Performance::section));
         match shown {
             Some(shown) => {
-                sections.extend(performance::sections(shown, validation, self.threshold()))
+                sections.extend(performance::sections(shown, validation, Some(self.threshold())))
             }
             None => sections.extend(validation.map(performance::validation_alone)),
         }

@@ -79,7 +79,7 @@ fn listing<'a>(summary: &Summary, terms: impl Iterator<Item = &'a Term> + Clone)
     table(
         2,
         &[
-            "Class",
+            summary.class_title(),
             "Term",
             first,
             &interval_title(summary.level()),
@@ -202,13 +202,13 @@ pub(crate) fn section(fit: &Fit) -> Section {
         .filter_map(|(index, class)| forest(summary, &deviations, *class, index))
         .collect();
     let (long, ratios) = (
-        summary.terms.len() > MOST_ROWS,
+        summary.listed_terms().count() > MOST_ROWS,
         summary.terms.iter().any(|term| term.odds_ratio.is_some()),
     );
     let listed = if long {
         strongest(slopes(summary), MOST_ROWS / 2)
     } else {
-        summary.terms.iter().collect()
+        summary.listed_terms().collect()
     };
     let references = summary
         .reference_levels
@@ -220,7 +220,7 @@ pub(crate) fn section(fit: &Fit) -> Section {
     let sentences = [
         ratios.then(|| "An odds ratio above 1 goes with higher odds, and one below 1 with lower odds, when the other terms stay the same. For a number, the table has it per one unit unless the row says otherwise.".into()),
         (!references.is_empty()).then(|| format!("Levels are compared with {references}.")),
-        summary.terms.iter().any(|term| term.basis).then(|| "The columns of a spline or a polynomial mean little one by one; read their curve instead.".into()),
+        summary.listed_terms().any(|term| term.basis).then(|| "The columns of a spline or a polynomial mean little one by one; read their curve instead.".into()),
         long.then(|| format!("The table has the {} strongest of {} coefficients, and the appendix has the rest.", listed.len(), summary.terms.len())),
     ];
     let tables: Vec<PagePart> = (!listed.is_empty())
@@ -245,7 +245,7 @@ pub(crate) fn appendix(summary: &Summary) -> Option<Section> {
             format!("These are the {MOST_LISTED} strongest. The model file has them all.")
         }),
     ];
-    (summary.terms.len() > MOST_ROWS).then(|| {
+    (summary.listed_terms().count() > MOST_ROWS).then(|| {
         Section::new(
             "Appendix: all coefficients",
             &notes.map(Option::unwrap_or_default),

@@ -1,5 +1,6 @@
 //! One self-contained page that tells a reader what a model found, and how far to trust it.
 
+mod association;
 pub(crate) mod drift;
 mod effect_curves;
 mod estimates;
@@ -27,6 +28,7 @@ use crate::output::table::{PagePart, marked_up};
 use crate::predict::Model;
 use crate::predict::fit::Fit;
 use crate::results::evaluation::{Evaluation, Rows};
+use crate::spec::values::Study;
 
 /// A report. Its size does not grow with the rows.
 #[derive(Clone, Template)]
@@ -56,6 +58,8 @@ pub(crate) struct Section {
     paragraphs: Vec<String>,
     plots: Vec<Plot>,
     tables: Vec<String>,
+    /// A plot that stands beside the tables.
+    beside: Option<Plot>,
 }
 
 impl Section {
@@ -67,7 +71,13 @@ impl Section {
     ) -> Self {
         let paragraphs =
             paragraphs.iter().filter(|text| !text.is_empty()).map(|text| marked_up(text)).collect();
-        Self { title, paragraphs, plots, tables: tables.iter().map(PagePart::html).collect() }
+        Self {
+            title,
+            paragraphs,
+            plots,
+            tables: tables.iter().map(PagePart::html).collect(),
+            beside: None,
+        }
     }
 }
 
@@ -100,18 +110,14 @@ impl Report {
 
     /// Its plots, in order.
     pub fn plots(&self) -> impl Iterator<Item = &Plot> {
-        self.sections.iter().flat_map(|section| &section.plots)
+        self.sections.iter().flat_map(|section| section.plots.iter().chain(&section.beside))
     }
 
     /// Writes each plot as `NAME.svg` in `folder`, which is made if it is not there.
     pub fn save_plots(&self, folder: impl AsRef<Path>) -> Result<()> {
         let folder = &expand_home(folder.as_ref());
         std::fs::create_dir_all(folder).map_err(|source| Error::io(folder, source))?;
-        self.plots().try_for_each(|plot| {
-            write_atomically(&folder.join(format!("{}.svg", plot.name)), &mut |file| {
-                file.write_all(plot.svg.as_bytes())
-            })
-        })
+        self.plots().try_for_each(|plot| plot.save(folder.join(format!("{}.svg", plot.name))))
     }
 }
 
@@ -154,20 +160,34 @@ pub(crate) fn fit_report(
     let shown: Option<&Evaluation> =
         own.as_ref().filter(|own| own.rows != Rows::Training).or(out_of_fold).or(own.as_ref());
 
-    let mut sections = vec![
-        Section::new("Summary", &prose::summary(fit, shown), Vec::new(), &[]),
-        estimates::section(fit),
-    ];
+    // Other rows than the fitted ones are a test of predictions, unless the study says otherwise.
+    let study = match (fit.spec.study, table, fitted) {
+        (None, Some(_), None) => Study::Prediction,
+        _ => fit.spec.chosen_study(),
+    };
+    let mut sections =
+        vec![Section::new("Summary", &prose::summary(fit, shown, study), Vec::new(), &[])];
+    if study == Study::Association {
+        sections.extend(association::table_section(fit, fitted, runtime)?);
+        sections.extend(
+            table
+                .map(|table| association::risk_section(fit, table, runtime))
+                .transpose()?
+                .flatten(),
+        );
+    }
+    sections.push(estimates::section(fit));
     sections.extend(summary.pooling.as_ref().and_then(imputation::section));
-    sections.extend(random_effects::section(fit).into_iter().chain(importance::section(fit)));
+    sections.extend(random_effects::section(fit));
+    sections.extend(importance::section(fit).filter(|_| study == Study::Prediction));
     sections.extend(
         table.map(|table| effect_curves::section(fit, table, runtime)).transpose()?.flatten(),
     );
+    let threshold = (study == Study::Prediction).then(|| fit.threshold());
     sections.extend(
         shown
-            .map(|shown| performance::sections(shown, summary.validation.as_ref(), fit.threshold()))
             .into_iter()
-            .flatten(),
+            .flat_map(|own| performance::sections(own, summary.validation.as_ref(), threshold)),
     );
     sections.extend(
         summary.validation.as_ref().filter(|_| shown.is_none()).map(performance::validation_alone),
@@ -175,7 +195,7 @@ pub(crate) fn fit_report(
     sections
         .extend(fitted.map(|table| influence::section(fit, table, runtime)).transpose()?.flatten());
     sections.extend(penalty::section(fit, fitted, runtime)?);
-    sections.push(Section::new("Methods", &prose::methods(summary), Vec::new(), &[]));
+    sections.push(Section::new("Methods", &prose::methods(fit), Vec::new(), &[]));
     sections.extend(estimates::appendix(summary));
 
     let warnings = summary
@@ -183,8 +203,9 @@ pub(crate) fn fit_report(
         .iter()
         .chain(shown.iter().flat_map(|shown| &shown.warnings))
         .cloned()
+        .chain(summary.small_sample().filter(|own| !summary.warnings.contains(own)))
         .collect::<Vec<_>>();
-    let [title, subtitle] = prose::heading(summary);
+    let [title, subtitle] = prose::heading(summary, study);
     let mut report =
         Report::new(title, subtitle, &warnings, prose::figures(summary, shown), sections);
     if let Some(table) = table {

@@ -1,6 +1,6 @@
 //! The report's curves of discrimination, calibration and thresholds.
 
-use oddsfit_core::metrics::{Confusion, Group};
+use oddsfit_core::metrics::{Confusion, CurvePoint, Group};
 
 use super::Section;
 use crate::output::numbers::percent;
@@ -23,7 +23,7 @@ pub(crate) fn origin(evaluation: &Evaluation) -> &'static str {
     }
 }
 
-fn ranking_plots(curves: &Curves, origin: &str) -> Vec<Plot> {
+fn ranking_plots(curves: &Curves, smooth: &[CurvePoint], origin: &str) -> Vec<Plot> {
     let mut roc = Chart::square(
         &format!("ROC curve ({origin})"),
         "False alarm rate (1 − specificity)",
@@ -52,11 +52,17 @@ fn ranking_plots(curves: &Curves, origin: &str) -> Vec<Plot> {
             ..Series::new(name, groups.iter().map(|group| [group.predicted, group.observed]))
         });
     }
+    if !smooth.is_empty() {
+        calibration.series[0].name = "Groups".into();
+        let points = smooth.iter().map(|own| [own.predicted, own.observed]);
+        let intervals = smooth.iter().filter_map(|own| own.ci).collect();
+        calibration.series.push(Series { intervals, ..Series::new("Smooth curve", points) });
+    }
     let top = curves
         .iter()
         .flat_map(|curves| curves.2)
         .fold(0.0, |top: f64, group| top.max(group.predicted).max(group.ci[1]));
-    let top = (1.05 * top).min(1.0);
+    let top = (1.05 * smooth.iter().fold(top, |top, own| top.max(own.predicted))).min(1.0);
     (calibration.ranges, calibration.guides) =
         ([Some([0.0, top]); 2], vec![vec![[0.0; 2], [top; 2]]]);
     roc.guides.push(vec![[0.0; 2], [1.0; 2]]);
@@ -127,10 +133,11 @@ fn threshold_section(
     )
 }
 
+/// Without a `threshold`, nothing is said of where to draw the line.
 pub(crate) fn sections(
     evaluation: &Evaluation,
     validation: Option<&Validation>,
-    threshold: f64,
+    threshold: Option<f64>,
 ) -> Vec<Section> {
     let mut curves: Curves = evaluation
         .binary
@@ -147,8 +154,12 @@ pub(crate) fn sections(
             .take(COLOURS.len())
             .map(|class| (class.class.as_str(), &class.curve[..], &class.calibration_curve[..])),
     );
-    let plots =
-        if curves.is_empty() { Vec::new() } else { ranking_plots(&curves, origin(evaluation)) };
+    let smooth = evaluation.binary.as_ref().map_or(&[][..], |own| &own.smooth_calibration_curve);
+    let plots = if curves.is_empty() {
+        Vec::new()
+    } else {
+        ranking_plots(&curves, smooth, origin(evaluation))
+    };
     let mut tables = vec![measure_table(evaluation)];
     tables.extend(validation.map(validation_table));
     tables.extend(evaluation.several.iter().flat_map(class_tables));
@@ -167,7 +178,8 @@ pub(crate) fn sections(
         evaluation
             .binary
             .as_ref()
-            .map(|measures| threshold_section(evaluation, measures, threshold)),
+            .zip(threshold)
+            .map(|(measures, threshold)| threshold_section(evaluation, measures, threshold)),
     );
     sections
 }

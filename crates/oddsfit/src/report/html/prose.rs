@@ -9,19 +9,12 @@ use crate::report::tables::fit::{errors_name, method_name};
 use crate::results::evaluation::{Evaluation, Rows};
 use crate::results::inference::interval_title;
 use crate::results::summary::{Summary, Term};
-use crate::spec::values::{Ci, CvRule, Method, Validate, word};
+use crate::spec::values::{Ci, CvRule, Method, Study, Validate, word};
 
-fn subject(summary: &Summary) -> String {
-    match &summary.positive {
-        Some(positive) if summary.outcome.starts_with("cbind(") => positive.clone(),
-        Some(positive) => format!("{} = {positive}", summary.outcome),
-        None => summary.outcome.clone(),
-    }
-}
-
-pub(crate) fn heading(summary: &Summary) -> [String; 2] {
+pub(crate) fn heading(summary: &Summary, study: Study) -> [String; 2] {
+    let verb = if study == Study::Prediction { "predicts" } else { "goes with" };
     [
-        format!("What predicts {}", subject(summary)),
+        format!("What {verb} {}", summary.subject()),
         format!(
             "{} {} model, by {}",
             summary.family.title(),
@@ -134,11 +127,13 @@ fn findings(fit: &Fit) -> String {
     }
 }
 
-pub(crate) fn summary(fit: &Fit, shown: Option<&Evaluation>) -> Vec<String> {
+pub(crate) fn summary(fit: &Fit, shown: Option<&Evaluation>, study: Study) -> Vec<String> {
     let summary = &fit.summary;
     let mut scope = format!(
-        "This model predicts `{}` from {} terms, and was fitted to {} rows",
-        subject(summary),
+        "This model {} `{}` {} {} terms, and was fitted to {} rows",
+        if study == Study::Prediction { "predicts" } else { "relates" },
+        summary.subject(),
+        if study == Study::Prediction { "from" } else { "to" },
         fit.encoding.terms.len(),
         count(summary.n)
     );
@@ -151,6 +146,9 @@ pub(crate) fn summary(fit: &Fit, shown: Option<&Evaluation>) -> Vec<String> {
     } else {
         ".".into()
     };
+    if study == Study::Association {
+        return vec![scope, findings(fit)];
+    }
     let known = |name: &str| best_known(summary, shown, name);
     let set = if summary.family.is_stratified() { " in the same set" } else { "" };
     let ranking = known("auc").map(|(auc, origin)| format!("Given one row with the outcome and one without{set}, it ranks them rightly {} of the time (AUC, {origin}).", percent(auc)));
@@ -186,18 +184,56 @@ pub(crate) fn summary(fit: &Fit, shown: Option<&Evaluation>) -> Vec<String> {
     ]
 }
 
-pub(crate) fn methods(summary: &Summary) -> Vec<String> {
+/// The terms in words, with each column under its variable label.
+fn terms_in_words(fit: &Fit) -> String {
+    // A judgement of what a paragraph can hold.
+    const MOST_NAMED: usize = 60;
+    let (encoding, labels) = (&fit.encoding, &fit.summary.variable_labels);
+    let variable = |&index: &usize| {
+        let name = &encoding.variables[index].name;
+        format!("`{}`", labels.get(name).unwrap_or(name))
+    };
+    let term =
+        |own: &oddsfit_data::Term| Vec::from_iter(own.variables.iter().map(variable)).join(" by ");
+    let mut terms = Vec::from_iter(encoding.terms.iter().take(MOST_NAMED).map(term));
+    terms.extend(
+        (encoding.terms.len() > MOST_NAMED)
+            .then(|| format!("{} more terms", encoding.terms.len() - MOST_NAMED)),
+    );
+    terms.extend(encoding.offsets.iter().map(|own| format!("the offset `{}`", own.label())));
+    terms.extend(
+        fit.summary
+            .random
+            .iter()
+            .flatten()
+            .map(|own| format!("random effects for `{}`", own.group)),
+    );
+    terms.extend(fit.spec.absorbed_names().iter().map(|own| format!("fixed effects for `{own}`")));
+    match terms.split_last() {
+        None => "no terms".into(),
+        Some((only, [])) => only.clone(),
+        Some((last, others)) => format!("{} and {last}", others.join(", ")),
+    }
+}
+
+pub(crate) fn methods(fit: &Fit) -> Vec<String> {
+    let summary = &fit.summary;
     let mut text = vec![format!(
-        "The {} {} model `{}` was fitted by {}.",
+        "The {} {} model of `{}` on {} was fitted by {}.",
         word(summary.family),
         word(summary.link),
-        summary.formula,
+        summary.subject(),
+        terms_in_words(fit),
         method_name(summary)
     )];
     text.extend((summary.family.outcome() == OutcomeKind::Level).then(|| {
         format!(
-            "The levels are {}, and each term has one slope for all cut points.",
-            summary.classes.join(" < ")
+            "The levels are {}, and each term{} has one slope for all cut points.",
+            summary.classes.join(" < "),
+            summary.nominal.as_ref().map_or(String::new(), |own| format!(
+                " but {}",
+                crate::output::numbers::listed(own)
+            ))
         )
     }));
     text.extend(summary.subset.iter().map(|subset| {

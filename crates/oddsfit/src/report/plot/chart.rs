@@ -1,7 +1,9 @@
 //! Curves on two axes.
 
 use super::scale::Scale;
-use super::svg::{CHARACTER_WIDTH, COLOURS, Canvas, GRID, INK, Plot, SOFT, WIDTH, truncated};
+use super::svg::{
+    CHARACTER_WIDTH, COLOURS, Canvas, GRID, INK, Plot, SOFT, WIDTH, text_width, truncated,
+};
 
 /// One curve.
 #[derive(Default)]
@@ -75,8 +77,7 @@ impl Chart {
             .filter(|(series, _)| !series.name.is_empty())
         {
             let name = truncated(&series.name, 28);
-            let width =
-                30.0 + CHARACTER_WIDTH * unicode_width::UnicodeWidthStr::width(&*name) as f64;
+            let width = 30.0 + text_width(&name);
             (x, y) = if x + width > WIDTH { (0.0, y + 16.0) } else { (x, y) };
             canvas.line(&[[x, y - 4.0], [x + 14.0, y - 4.0]], colour, 2.5);
             canvas.text([x + 18.0, y], "start", "", &name);

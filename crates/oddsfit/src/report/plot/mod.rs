@@ -3,5 +3,7 @@
 pub(crate) mod bins;
 pub(crate) mod chart;
 pub(crate) mod forest;
+pub(crate) mod labelled_forest;
+mod margins;
 mod scale;
 pub(crate) mod svg;

@@ -1,9 +1,12 @@
 //! Shapes and text as SVG.
 
 use std::fmt::Write;
+use std::path::Path;
 
 use unicode_width::UnicodeWidthChar;
 
+use crate::error::{Result, refuse};
+use crate::output::atomic::write_atomically;
 use crate::output::table::escaped;
 
 /// Narrow enough that its text can be read on a phone.
@@ -49,6 +52,28 @@ pub(crate) fn truncated(text: &str, columns: usize) -> String {
         within(&mut text.chars().rev(), (columns - 1) / 2),
     );
     head.into_iter().chain(['…']).chain(tail.into_iter().rev()).collect()
+}
+
+/// The approximate width of `text` in pixels.
+pub(crate) fn text_width(text: &str) -> f64 {
+    CHARACTER_WIDTH * unicode_width::UnicodeWidthStr::width(text) as f64
+}
+
+impl Plot {
+    /// Refuses a file whose name promises another kind of picture.
+    #[doc(hidden)]
+    pub fn check_path(path: &Path) -> Result<()> {
+        refuse(
+            path.extension().is_some_and(|own| !own.eq_ignore_ascii_case("svg")),
+            "plots are drawn as SVG, so end the file's name in .svg; Word, Inkscape and any browser open it",
+        )
+    }
+
+    /// Writes the SVG. An existing file is replaced whole, or not at all.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        Self::check_path(path.as_ref())?;
+        write_atomically(path.as_ref(), &mut |file| file.write_all(self.svg.as_bytes()))
+    }
 }
 
 impl Canvas {
@@ -103,8 +128,18 @@ impl Canvas {
     }
 
     pub fn finish(self, name: &str, title: &str, caption: String, height: f64) -> Plot {
+        self.finish_at(name, title, caption, [WIDTH, height])
+    }
+
+    pub fn finish_at(
+        self,
+        name: &str,
+        title: &str,
+        caption: String,
+        [width, height]: [f64; 2],
+    ) -> Plot {
         let svg = format!(
-            r##"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height:.0}" width="{WIDTH}" height="{height:.0}" role="img" font-family="system-ui, 'Segoe UI', 'Noto Sans', sans-serif" font-size="11.5" fill="{SOFT}"><title>{}</title><rect width="100%" height="100%" fill="#fff"/>{}</svg>"##,
+            r##"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width:.0} {height:.0}" width="{width:.0}" height="{height:.0}" role="img" font-family="system-ui, 'Segoe UI', 'Noto Sans', sans-serif" font-size="11.5" fill="{SOFT}"><title>{}</title><rect width="100%" height="100%" fill="#fff"/>{}</svg>"##,
             escaped(title),
             self.0
         );

@@ -9,9 +9,12 @@ use crate::analysis::influence::Diagnostics;
 use crate::analysis::marginal_effects::Effects;
 use crate::output::numbers::{number, p_value, ratio};
 use crate::output::table::{Page, PagePart};
-use crate::results::inference::{Inferred, Test, interval_title};
+use crate::results::inference::{Inferred, TermTests, Test, interval_title};
 
-fn with_interval(value: Option<Inferred>, format: impl Fn(f64) -> String) -> [String; 2] {
+pub(super) fn with_interval(
+    value: Option<Inferred>,
+    format: impl Fn(f64) -> String,
+) -> [String; 2] {
     value
         .map_or_else(Default::default, |value| [format(value.estimate), interval(value.ci, format)])
 }
@@ -19,6 +22,12 @@ fn with_interval(value: Option<Inferred>, format: impl Fn(f64) -> String) -> [St
 impl fmt::Display for Test {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         Page(vec![tests("Test", std::slice::from_ref(self))]).fmt(out)
+    }
+}
+
+impl fmt::Display for TermTests {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        Page(vec![tests("Wald test", &self.tests)]).fmt(out)
     }
 }
 
@@ -90,8 +99,7 @@ impl fmt::Display for Contrasts {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let rows = self.contrasts.iter().map(|contrast| {
             let (value, plain) = (contrast.value, |value| number(value, 4));
-            let exponential =
-                [ratio(value.estimate.exp()), interval(value.ci.map(f64::exp), ratio)];
+            let exponential = with_interval(self.are_logs.then(|| value.exponential()), ratio);
             [
                 &[
                     contrast.name.clone(),

@@ -2,10 +2,13 @@
 
 use std::fmt;
 
-use super::common::table;
+use super::common::{interval, table, warnings};
 use crate::output::numbers::{count, number, p_value, percent};
 use crate::output::table::{Page, PagePart};
-use crate::results::evaluation::{BinaryMeasures, Evaluation, Rows, SeveralMeasures};
+use crate::results::evaluation::{
+    AucComparison, BinaryMeasures, Evaluation, Rows, SeveralMeasures,
+};
+use crate::results::inference::interval_title;
 use crate::results::validation::Validation;
 use crate::spec::values::Validate;
 
@@ -29,6 +32,10 @@ fn figure(value: Option<f64>) -> String {
     value.map_or("none".into(), |value| {
         format!("{:.4}", if value.abs() < 5e-5 { 0.0 } else { value })
     })
+}
+
+fn span(bounds: [f64; 2]) -> String {
+    bounds.map(|own| format!("{own:.3}")).join(" to ")
 }
 
 /// Which rows the figures are of.
@@ -61,22 +68,36 @@ pub(crate) fn provenance(evaluation: &Evaluation) -> String {
 }
 
 pub(crate) fn measure_table(evaluation: &Evaluation) -> PagePart {
+    let bounds = |own: Option<[f64; 2]>| {
+        own.map_or(String::new(), |own| {
+            format!("{} {}", interval_title(evaluation.conf_level), span(own))
+        })
+    };
     let mut rows: Vec<Vec<String>> = evaluation
         .measures()
         .into_iter()
-        .map(|(name, value)| vec![title(name).into(), figure(value), String::new()])
+        .map(|(name, value)| {
+            vec![title(name).into(), figure(value), bounds(evaluation.interval(name))]
+        })
         .collect();
     let row = |name: &str, value: Option<f64>| {
         value.map(|value| vec![name.into(), figure(Some(value)), String::new()])
     };
     if let Some(binary) = &evaluation.binary {
-        rows[0][2] = binary.discrimination.auc_ci.map_or(String::new(), |[low, high]| {
-            format!(
-                "{} {low:.3} to {high:.3}",
-                crate::results::inference::interval_title(evaluation.conf_level)
-            )
-        });
-        rows.splice(4..4, row("Calibration in the large", binary.calibration_in_the_large));
+        let more = [
+            (
+                "Calibration in the large",
+                binary.calibration_in_the_large,
+                binary.calibration_in_the_large_ci,
+            ),
+            ("Observed over expected", binary.observed_expected, binary.observed_expected_ci),
+            ("Integrated calibration index", binary.ici, None),
+        ];
+        let more = more.into_iter().filter(|own| own.1.is_some());
+        rows.splice(
+            4..4,
+            more.map(|(name, value, ci)| vec![name.into(), figure(value), bounds(ci)]),
+        );
         rows.splice(2..2, row("Kolmogorov–Smirnov", Some(binary.discrimination.ks)));
         let test = binary.hosmer_lemeshow.as_ref();
         rows.extend(test.map(|test| {
@@ -168,9 +189,14 @@ pub(crate) fn validation_table(validation: &Validation) -> PagePart {
         }
     };
     let rows = validation.measures.iter().map(|measure| {
-        vec![title(&measure.name).into(), figure(measure.training), figure(measure.validated)]
+        vec![
+            title(&measure.name).into(),
+            figure(measure.training),
+            figure(measure.validated),
+            measure.ci.map_or(String::new(), span),
+        ]
     });
-    table(1, &["Measure", "Training rows", &method], rows)
+    table(1, &["Measure", "Training rows", &method, "Interval"], rows)
 }
 
 impl fmt::Display for Evaluation {
@@ -183,10 +209,9 @@ impl fmt::Display for Evaluation {
             ),
             _ => format!("Outcome: {}", self.outcome),
         };
-        let warnings = self.warnings.iter().map(|warning| format!("Warning: {warning}")).collect();
         let mut parts = vec![
             PagePart::Text(vec![outcome, provenance(self)]),
-            PagePart::Text(warnings),
+            warnings(&self.warnings),
             measure_table(self),
         ];
         for binary in self.binary.iter().filter(|_| self.family.has_one_probability()) {
@@ -201,5 +226,30 @@ impl fmt::Display for Evaluation {
         }
         parts.extend(self.several.iter().flat_map(class_tables));
         Page(parts).fmt(out)
+    }
+}
+
+impl fmt::Display for AucComparison {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let (found, shown) = (self.difference, |value| figure(Some(value)));
+        let row = vec![
+            shown(self.auc[0]),
+            shown(self.auc[1]),
+            shown(found.estimate),
+            interval(found.ci, shown),
+            p_value(found.p_value),
+        ];
+        let header =
+            ["First AUC", "Second AUC", "Difference", &interval_title(self.conf_level), "p"];
+        let note = format!(
+            "DeLong's paired test, in the {} rows that both models predict.",
+            count(self.n)
+        );
+        Page(vec![
+            warnings(&self.warnings),
+            table(0, &header, [row].into_iter()),
+            PagePart::Text(vec![note]),
+        ])
+        .fmt(out)
     }
 }

@@ -12,6 +12,7 @@ use crate::output::table::{Page, PagePart};
 use crate::predict::fit::Fit;
 use crate::results::inference::interval_title;
 use crate::results::pooling::Pooling;
+use crate::results::smooths::SmoothTerm;
 use crate::results::summary::{Summary, Term};
 use crate::results::survey::SurveyDesign;
 use crate::spec::values::{Ci, Covariance, Method, word};
@@ -37,9 +38,17 @@ pub(crate) fn method_name(summary: &Summary) -> String {
                 word(structure)
             )
         }
-        _ => summary.integration.map_or("maximum likelihood".into(), |own| {
-            format!("maximum likelihood with random effects, by {}", integration_name(own))
-        }),
+        _ => {
+            let smooths = summary.smooths.as_ref().map(|_| ", with smooths penalized by REML");
+            let random = summary
+                .integration
+                .map(|own| format!(" with random effects, by {}", integration_name(own)));
+            format!(
+                "maximum likelihood{}{}",
+                random.unwrap_or_default(),
+                smooths.unwrap_or_default()
+            )
+        }
     }
 }
 
@@ -145,14 +154,15 @@ fn heading(summary: &Summary) -> Vec<String> {
     ]
 }
 
-/// A term's name, with the change that its odds ratio is for.
+/// The change that an odds ratio is for.
+pub(crate) fn unit_text(unit: f64) -> String {
+    number(unit, 3).trim_end_matches(".0").trim_end_matches(".00").into()
+}
+
+/// A term's name, with that change.
 pub(crate) fn titled(term: &Term) -> String {
     term.unit.map_or(term.name.clone(), |unit| {
-        format!(
-            "{} (odds ratio per {})",
-            term.name,
-            number(unit, 3).trim_end_matches(".0").trim_end_matches(".00")
-        )
+        format!("{} (odds ratio per {})", term.name, unit_text(unit))
     })
 }
 
@@ -332,7 +342,7 @@ fn footer(summary: &Summary) -> Vec<String> {
 
 pub(crate) fn summary_page(summary: &Summary) -> Page {
     let (mut terms, mut footer): (Vec<&Term>, _) =
-        (summary.terms.iter().collect(), footer(summary));
+        (summary.listed_terms().collect(), footer(summary));
     if summary.penalty.is_some() && terms.len() > LONGEST_PENALIZED {
         terms.retain(|term| term.estimate.is_some_and(|estimate| estimate != 0.0));
         terms.sort_by(|a, b| {
@@ -369,7 +379,7 @@ pub(crate) fn term_table(summary: &Summary, terms: &[&Term]) -> PagePart {
         interval_title(summary.level()),
     );
     let header = [
-        "Class",
+        summary.class_title(),
         "Term",
         "Estimate",
         "Std. error",
@@ -384,6 +394,17 @@ pub(crate) fn term_table(summary: &Summary, terms: &[&Term]) -> PagePart {
     table(2, &header, terms.iter().map(|term| row(term, odds_ratios)))
 }
 
+fn smooth_table(summary: &Summary) -> Option<PagePart> {
+    let row = |own: &SmoothTerm| {
+        let figures = [Some(own.edf), Some(own.reference_df), own.statistic];
+        let figures = figures.map(|own| own.map_or(String::new(), |own| format!("{own:.2}")));
+        [&[own.name.clone()][..], &figures, &[own.p_value.map_or(String::new(), p_value)]].concat()
+    };
+    let statistic = if summary.wald().reference.df.is_some() { "F" } else { "Chi-square" };
+    let header = ["Smooth", "Effective df", "Reference df", statistic, "p"];
+    Some(table(1, &header, summary.smooths.as_ref()?.iter().map(row)))
+}
+
 pub(crate) fn test_tables(summary: &Summary) -> impl Iterator<Item = PagePart> {
     let found = [
         ("Likelihood-ratio test", summary.lr_tests.as_deref()),
@@ -394,7 +415,9 @@ pub(crate) fn test_tables(summary: &Summary) -> impl Iterator<Item = PagePart> {
             summary.iia_test.as_ref().map(std::slice::from_ref),
         ),
     ];
-    found.into_iter().filter_map(|(title, all)| Some(tests(title, all?)))
+    smooth_table(summary)
+        .into_iter()
+        .chain(found.into_iter().filter_map(|(title, all)| Some(tests(title, all?))))
 }
 
 impl fmt::Display for Summary {

@@ -4,5 +4,6 @@ mod analyses;
 pub(crate) mod common;
 pub(crate) mod evaluation;
 pub(crate) mod fit;
+mod margins;
 pub(crate) mod random;
 pub(crate) mod stability;
