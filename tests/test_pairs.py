@@ -27,6 +27,7 @@ VALUES = {
     "positive": ["0"],
     "baseline": ["2"],
     "levels": [["3", "2", "1", "0"]],
+    "nominal": ["g"],
     "weights": ["count"],
     "sampling_weights": ["share"],
     "offset": ["exposure"],
@@ -47,6 +48,7 @@ VALUES = {
     "absorb": ["ward"],
     # `random` is no option, but a term for the formula.
     "quadrature": [(None, {"random": "(1 | ward)"}), (1, {"random": "(1 | ward) + (1 | place)"})],
+    "wald_tests": [True, (True, {"random": "s(exposure, k=5)"})],
     "on_missing": ["drop", "fill"],
     "min_level_count": [55],
     "method": ["mle", ("firth", FIRTH), "cauchy"],
@@ -69,6 +71,7 @@ VALUES = {
     "cv_folds": [(3, {"validate": "cv"})],
     "cv_rule": [("1se", CV)],
     "label_smoothing": [0.1],
+    "study": ["prediction"],
     "validate": ["cv"],
     "time": [("ward", {"validate": "forward", "cv_folds": 2})],
     "resamples": [(10, {"validate": "bootstrap"})],
