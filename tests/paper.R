@@ -29,12 +29,14 @@ analysed <- function(model, rows, at, by, covariance = vcov(model), df = Inf, we
     risks = list(estimate = risks$estimate, std_error = risks$std.error),
     risk_difference = compared(), risk_ratio = compared(comparison = "lnratioavg"),
     marginal_odds_ratio = compared(comparison = "lnoravg"), odds_ratio = compared(type = "link"),
-    tests = as.list(setNames(p, rownames(tests)))
+    tests = as.list(setNames(p, sub("at_knots(age)", "ns(age, 3)", rownames(tests), fixed = TRUE)))
   )
 }
 
 plain <- glm(low ~ race * smoke + ns(lwt, 3) + age, binomial, births, control = tight)
-clustered <- glm(use ~ ns(age, 3) * urban + livch, binomial, women, control = tight)
+# marginaleffects would place the knots anew at the ages that it is asked about, so they are fixed here.
+at_knots <- function(x) ns(x, knots = quantile(women$age, 1:2 / 3), Boundary.knots = range(women$age))
+clustered <- glm(use ~ at_knots(age) * urban + livch, binomial, women, control = tight)
 nhanes$race <- factor(nhanes$race)
 nhanes$RIAGENDR <- factor(nhanes$RIAGENDR)
 design <- svydesign(~SDMVPSU, strata = ~SDMVSTRA, weights = ~WTMEC2YR, nest = TRUE, data = nhanes)
