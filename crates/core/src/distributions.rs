@@ -81,6 +81,25 @@ pub fn normal_quantile(probability: f64) -> f64 {
     -SQRT_2 * statrs::function::erf::erfc_inv(2.0 * probability)
 }
 
+/// A χ² number, by Marsaglia and Tsang's (2000) method. `df` must be at least 2.
+pub(crate) fn chi_square(df: f64, rng: &mut oddsfit_kernels::Rng) -> f64 {
+    let shape = 0.5 * df - 1.0 / 3.0;
+    loop {
+        let normal = normal(rng);
+        let cube = (1.0 + normal / (9.0 * shape).sqrt()).powi(3);
+        if cube > 0.0
+            && rng.uniform().ln() < 0.5 * normal * normal + shape * (1.0 - cube + cube.ln())
+        {
+            return 2.0 * shape * cube;
+        }
+    }
+}
+
+/// A draw from the standard normal distribution.
+pub(crate) fn normal(rng: &mut oddsfit_kernels::Rng) -> f64 {
+    normal_quantile(rng.uniform().max(f64::EPSILON))
+}
+
 /// P(X > `statistic`) for a χ² variable X with `df` degrees of freedom.
 pub fn chi_square_p_value(statistic: f64, df: usize) -> f64 {
     match df {

@@ -397,6 +397,14 @@ pub fn add_scaled(target: &mut [f64], factor: f64, source: &[f64]) {
     with_simd!(_simd => target.iter_mut().zip(source).for_each(|(t, s)| *t += factor * s));
 }
 
+/// Sets each of `targets` to `combine` of itself and the product aᵢ bᵢ.
+pub fn with_products(targets: &mut [f64], [a, b]: [&[f64]; 2], combine: impl Fn(f64, f64) -> f64) {
+    // The compiler vectorizes this plain loop for the instruction set in use.
+    with_simd!(_simd => for (target, (a, b)) in targets.iter_mut().zip(a.iter().zip(b)) {
+        *target = combine(*target, a * b);
+    })
+}
+
 /// Σ aᵢ²/bᵢ, where no bᵢ is negative. A term in which both are zero is zero.
 pub fn sum_of_squares_over(a: &[f64], b: &[f64]) -> f64 {
     let term = |(a, b): (&f64, &f64)| a * a / (b + 1e-300);

@@ -97,6 +97,28 @@ fn padded(values: &[f64], filler: f64) -> [f64; WIDEST] {
     std::array::from_fn(|index| *values.get(index).unwrap_or(&filler))
 }
 
+/// Σ −(y ln p + (1 − y) ln(1 − p)) for log odds `eta` and their `targets` y.
+pub fn logistic_loss(eta: &[f64], targets: &[f64]) -> f64 {
+    let body = eta.len() - eta.len() % WIDEST;
+    let of_run = |eta: &[f64], targets: &[f64]| with_simd!(simd => loss_with(simd, eta, targets));
+    let runs = eta[..body].chunks(FACTORS).zip(targets.chunks(FACTORS));
+    let rest = (body < eta.len())
+        .then(|| of_run(&padded(&eta[body..], PADDING_ETA), &padded(&targets[body..], 0.0)));
+    runs.map(|(eta, targets)| of_run(eta, targets)).chain(rest).sum()
+}
+
+#[inline(always)]
+fn loss_with<S: Simd>(simd: S, eta: &[f64], targets: &[f64]) -> f64 {
+    let (one, [mut loss, mut excess]) = (splat(simd, 1.0), [splat(simd, 0.0); 2]);
+    for index in (0..eta.len()).step_by(Lanes::<S>::LEN) {
+        let (z, y) = (load(simd, eta, index), load(simd, targets, index));
+        let odds_against = exp(simd, -z.abs());
+        loss = z.simd_ge(0.0).select(one - y, y).mul_add(z.abs(), loss);
+        excess = excess.mul_add(odds_against, excess + odds_against);
+    }
+    (loss + log1p_given(simd, excess, one / (excess + 1.0))).reduce_sum()
+}
+
 /// Replaces each log odds by its probability p, and sets `complements` to 1 − p.
 pub fn logistic_in_place(eta: &mut Vec<f64>, complements: &mut Vec<f64>) {
     let count = eta.len();

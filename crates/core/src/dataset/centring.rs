@@ -19,7 +19,8 @@ pub(crate) fn pilot_rows(design: &Design, weights: Option<&[f64]>) -> Vec<usize>
         .collect()
 }
 
-pub(crate) fn median(values: impl Iterator<Item = f64>, buffer: &mut Vec<f64>) -> Option<f64> {
+/// The middle one of some `values`, or the upper of the two.
+pub fn median(values: impl Iterator<Item = f64>, buffer: &mut Vec<f64>) -> Option<f64> {
     buffer.clear();
     buffer.extend(values);
     let middle = buffer.len() / 2;

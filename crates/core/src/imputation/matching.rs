@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use faer::{ColRef, Mat, MatRef};
 use oddsfit_kernels::{Rng, Runtime, add_scaled, dot};
 
-use super::{Variable, noise, normal};
+use super::{Variable, noise};
+use crate::distributions::chi_square;
 use crate::error::{Error, Result};
 use crate::linalg::cholesky::Cholesky;
 
@@ -14,20 +15,6 @@ const NEIGHBOURS: usize = 5;
 /// The ridge on standardized columns. It is a prior deviation of two residual deviations, which
 /// only collinear columns feel.
 const RIDGE: f64 = 0.25;
-
-/// A χ² number, by Marsaglia and Tsang's (2000) method. `df` must be at least 2.
-fn chi_square(df: f64, rng: &mut Rng) -> f64 {
-    let shape = 0.5 * df - 1.0 / 3.0;
-    loop {
-        let normal = normal(rng);
-        let cube = (1.0 + normal / (9.0 * shape).sqrt()).powi(3);
-        if cube > 0.0
-            && rng.uniform().ln() < 0.5 * normal * normal + shape * (1.0 - cube + cube.ln())
-        {
-            return 2.0 * shape * cube;
-        }
-    }
-}
 
 /// The least-squares coefficients of the `target` column on the `predictors`, and a draw from their
 /// posterior, given the `gram` matrix of the rows that have it.

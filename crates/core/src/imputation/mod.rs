@@ -11,7 +11,7 @@ use std::ops::Range;
 use faer::Mat;
 use oddsfit_kernels::{Rng, Runtime, check_room};
 
-use crate::distributions::normal_quantile;
+use crate::distributions::normal;
 use crate::error::Result;
 use crate::linalg::cholesky::Cholesky;
 use crate::linalg::product;
@@ -64,10 +64,6 @@ pub struct Imputer {
     is_training: Vec<bool>,
     /// How often each column is visited.
     pub cycles: usize,
-}
-
-fn normal(rng: &mut Rng) -> f64 {
-    normal_quantile(rng.uniform().max(f64::EPSILON))
 }
 
 /// A normal vector whose covariance is the inverse of the factored matrix.

@@ -53,6 +53,29 @@ impl Likelihood<'_> {
         self.family.differentiate(rows, cuts, information_kind, workspace)
     }
 
+    /// Adds the loss of `rows` under each of several models to its place in `losses`. They have
+    /// these `cuts`, and their linear predictors `eta`, without the offsets, follow one another.
+    pub(crate) fn add_losses(
+        &self,
+        rows: &RowBlock,
+        eta: &[f64],
+        cuts: &[&[f64]],
+        workspace: &mut Workspace,
+        losses: &mut [f64],
+    ) {
+        let each = losses.iter_mut().zip(eta.chunks_exact(eta.len() / cuts.len()));
+        if self.family.is_binary_logit() && rows.data.offset.or(rows.data.weights).is_none() {
+            rows.fill_targets(1, &mut workspace.targets);
+            return each.for_each(|(loss, eta)| {
+                *loss += oddsfit_kernels::logistic_loss(eta, &workspace.targets)
+            });
+        }
+        for ((loss, eta), cuts) in each.zip(cuts) {
+            eta.clone_into(&mut workspace.eta);
+            *loss += self.differentiate_eta(rows, cuts, InformationKind::Observed, workspace);
+        }
+    }
+
     /// One pass. `absorb` sees each block once it is differentiated, and may change its gradients.
     pub(crate) fn sweep<T: Send>(
         &self,

@@ -11,7 +11,7 @@ mod profile;
 mod quadrature;
 mod row_losses;
 mod rows;
-mod rules;
+pub(crate) mod rules;
 mod smoothing;
 mod warm_start;
 
@@ -65,6 +65,17 @@ impl Grouping {
             .iter()
             .zip(&outer.codes)
             .all(|(&own, &code)| *parents[own as usize].get_or_insert(code) == code)
+    }
+
+    /// The row and column of each entry of the effects' covariance that is estimated, in its lower triangle.
+    pub fn entries(&self) -> impl Iterator<Item = (usize, usize)> {
+        let blocks = self
+            .blocks
+            .iter()
+            .scan(0, |next, size| Some(std::mem::replace(next, *next + size)..*next));
+        blocks.flat_map(|block| {
+            block.clone().flat_map(move |row| (block.start..=row).map(move |column| (row, column)))
+        })
     }
 
     /// Whether its only effect is an intercept.

@@ -41,7 +41,7 @@ impl Fineness {
 
 /// The nodes t of the Gauss–Hermite rule for a standard normal density φ, each with the logarithm
 /// of its weight over φ(t).
-pub(super) fn hermite(points: usize) -> Vec<(f64, f64)> {
+pub(crate) fn hermite(points: usize) -> Vec<(f64, f64)> {
     // Golub and Welsch (1969): the nodes are the eigenvalues of the recurrence's matrix.
     let jacobi =
         Mat::from_fn(points, points, |i, j| if i == j + 1 { (i as f64).sqrt() } else { 0.0 });

@@ -8,10 +8,11 @@ use oddsfit_kernels::{Column, add_scaled, dot};
 use crate::dataset::coordinates::Coordinates;
 use crate::error::Result;
 use crate::likelihood::Likelihood;
+use crate::likelihood::spreads::Spread;
 
 /// The default scales that Gelman et al. recommend.
 const SLOPE_SCALE: f64 = 2.5;
-const INTERCEPT_SCALE: f64 = 10.0;
+pub(crate) const INTERCEPT_SCALE: f64 = 10.0;
 
 /// Independent Cauchy priors on the slopes, and one on the linear predictor at the columns' means.
 pub(crate) struct CauchyPrior {
@@ -28,41 +29,48 @@ fn cauchy(x: f64, scale: f64, exact: bool) -> [f64; 3] {
     [(PI * spread / scale).ln(), 2.0 * x / spread, curvature]
 }
 
-impl CauchyPrior {
-    /// Scales each slope's prior by the range of a two-valued column, and else by two standard deviations.
-    /// `observations` is the n of the sample deviation's divisor, n − 1.
-    pub fn new(likelihood: &Likelihood, observations: f64) -> Result<Self> {
-        let (data, spreads) = (&likelihood.data, likelihood.spreads()?);
-        let columns: Vec<usize> =
-            likelihood.columns().iter().copied().filter(|&column| column > 0).collect();
-        let correction =
-            if observations > 1.0 { (observations / (observations - 1.0)).sqrt() } else { 1.0 };
-        let scale = |(&column, values): (&usize, Column)| {
-            let mut seen: Vec<f64> = Vec::new();
-            let mut note = |value: f64| {
-                if seen.len() < 3 && !seen.contains(&value) {
-                    seen.push(value);
-                }
-            };
-            match values {
-                Column::Dense(values, _) => (0..data.rows())
-                    .filter(|&row| data.weight(row) > 0.0)
-                    .for_each(|row| note(values[row])),
-                Column::Sparse(rows, values) => values
-                    .into_iter()
-                    .chain((rows.len() < data.rows()).then_some(0.0))
-                    .for_each(note),
+/// Each slope's column and the scale of its prior, which goes by the range of a two-valued column and
+/// else by two standard deviations. `observations` is the n of the sample deviation's divisor, n − 1.
+pub(crate) fn slope_scales(
+    likelihood: &Likelihood,
+    spreads: &[Spread],
+    observations: f64,
+) -> Vec<(usize, f64)> {
+    let data = &likelihood.data;
+    let columns: Vec<usize> =
+        likelihood.columns().iter().copied().filter(|&column| column > 0).collect();
+    let correction =
+        if observations > 1.0 { (observations / (observations - 1.0)).sqrt() } else { 1.0 };
+    let scale = |(&column, values): (&usize, Column)| {
+        let mut seen: Vec<f64> = Vec::new();
+        let mut note = |value: f64| {
+            if seen.len() < 3 && !seen.contains(&value) {
+                seen.push(value);
             }
-            let unit = match seen[..] {
-                [_] => 1.0,
-                [one, other] => (one - other).abs(),
-                _ => 2.0 * spreads[column].deviation * correction,
-            };
-            (column, SLOPE_SCALE / unit)
         };
-        let slopes = columns.iter().zip(data.design.columns(&columns)).map(scale).collect();
+        match values {
+            Column::Dense(values, _) => (0..data.rows())
+                .filter(|&row| data.weight(row) > 0.0)
+                .for_each(|row| note(values[row])),
+            Column::Sparse(rows, values) => {
+                values.into_iter().chain((rows.len() < data.rows()).then_some(0.0)).for_each(note)
+            }
+        }
+        let unit = match seen[..] {
+            [_] => 1.0,
+            [one, other] => (one - other).abs(),
+            _ => 2.0 * spreads[column].deviation * correction,
+        };
+        (column, SLOPE_SCALE / unit)
+    };
+    columns.iter().zip(data.design.columns(&columns)).map(scale).collect()
+}
+
+impl CauchyPrior {
+    pub fn new(likelihood: &Likelihood, observations: f64) -> Result<Self> {
+        let spreads = likelihood.spreads()?;
         Ok(Self {
-            slopes,
+            slopes: slope_scales(likelihood, &spreads, observations),
             means: likelihood
                 .has_intercept()
                 .then(|| spreads.iter().map(|spread| spread.mean).collect()),
