@@ -47,6 +47,14 @@ pub enum Error {
         /// What was being computed.
         what: &'static str,
     },
+    /// A mixed logit's random coefficient bears on no choice, or is log-normal and has no median.
+    #[error("random coefficient {effect} cannot be estimated")]
+    NoTaste {
+        /// Its index.
+        effect: usize,
+        /// Whether its column is the same throughout each choice set.
+        is_constant: bool,
+    },
     /// The likelihood rises for ever, or is flat, in some direction.
     #[error("the likelihood has no single maximum; use fewer terms, or merge rare levels")]
     NoMaximum,

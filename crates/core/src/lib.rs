@@ -19,6 +19,7 @@ mod linalg;
 pub mod metrics;
 mod mixed;
 mod objective;
+mod posterior;
 mod preconditioner;
 mod separation;
 mod smooth;
@@ -26,7 +27,7 @@ mod solver;
 mod units;
 
 pub use absorb::AbsorbedFit;
-pub use dataset::centring::centre;
+pub use dataset::centring::{centre, median};
 pub use dataset::outcome::Outcome;
 pub use dataset::{Dataset, RowTotals};
 pub use elastic_net::penalty::ElasticNetPenalty;
@@ -56,10 +57,13 @@ pub use likelihood::cost::check_parameters;
 pub use likelihood::remote::{PassAnswer, PassRequest, RemoteRows};
 pub use likelihood::spreads::Spread;
 pub use mixed::{GroupModes, Grouping, MixedFit};
+pub use posterior::{
+    Draws, GroupDraws, LeftOut, Mixing, Posterior, Prior, Priors, Sampling, leave_out, quantile,
+};
 pub use separation::{SeparatingCone, Status};
 pub use smooth::{SmoothSize, Smoothing, smooth_test};
 pub use solver::{Convergence, Settings, Solver};
-pub use units::UnitFit;
+pub use units::{Choices, MixedLogit, Simulation, Tastes, UnitFit, population_rule, softmax};
 
 #[cfg(test)]
 mod testing;

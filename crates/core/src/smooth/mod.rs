@@ -151,7 +151,8 @@ impl Pass {
 }
 
 /// The gradient of ½ ln det(H + S) within the directions in which the penalties move the `optimum`,
-/// from differences of Hessians, and its greatest size for one standard error.
+/// and its greatest size for one standard error. Under the logit it is that of Jeffreys's prior, which
+/// takes one pass. Otherwise each direction takes a difference of Hessians.
 fn determinant_gradient(
     likelihood: &Likelihood,
     pass: &Pass,
@@ -161,6 +162,11 @@ fn determinant_gradient(
     let inverse = optimum.factor.inverse(&likelihood.runtime)?;
     let penalized =
         &pass.hessian + ridges.evaluate(&pass.free).hessian.expect("a ridge has a Hessian");
+    let jeffreys = likelihood
+        .family
+        .is_binary_logit()
+        .then(|| likelihood.jeffreys(&pass.params, &likelihood.coordinates.by_pair(&inverse)));
+    let with_prior = jeffreys.transpose()?.map(|own| likelihood.coordinates.reduce(&own.gradient));
     let (mut gradient, mut greatest) = (vec![0.0; pass.free.len()], 0f64);
     // Each direction so far and its product with H + S, in which they are orthonormal.
     let mut earlier = Vec::<[Vec<f64>; 2]>::new();
@@ -176,10 +182,16 @@ fn determinant_gradient(
             continue;
         }
         direction.iter_mut().chain(&mut weighted).for_each(|own| *own /= length);
-        let change = pass.along(likelihood, DIFFERENCE_STEP, &direction)?.hessian - &pass.hessian;
-        let trace: f64 =
-            (0..change.ncols()).map(|j| dot(change.col_as_slice(j), inverse.col_as_slice(j))).sum();
-        let slope = 0.5 * trace / DIFFERENCE_STEP;
+        let slope = match &with_prior {
+            Some(own) => dot(&pass.gradient, &direction) - dot(own, &direction),
+            None => {
+                let change =
+                    pass.along(likelihood, DIFFERENCE_STEP, &direction)?.hessian - &pass.hessian;
+                let trace = (0..change.ncols())
+                    .map(|j| dot(change.col_as_slice(j), inverse.col_as_slice(j)));
+                0.5 * trace.sum::<f64>() / DIFFERENCE_STEP
+            }
+        };
         add_scaled(&mut gradient, slope, &weighted);
         greatest = greatest.max(slope.abs());
         earlier.push([direction, weighted]);
@@ -205,7 +217,8 @@ fn descend(
         if is_stale && (optimum.decrement < NEAR || steps > UNDAMPED_STEPS) {
             let size;
             (slope, size) = determinant_gradient(likelihood, &pass, ridges, &optimum)?;
-            (found_at, passes) = (Some((shrinkage, size)), passes + ridges.blocks.len());
+            found_at = Some((shrinkage, size));
+            passes += if likelihood.family.is_binary_logit() { 1 } else { ridges.blocks.len() };
             optimum = ridges.choose(&pass.quadratic(&slope), runtime)?;
         }
         let gap = optimum.decrement / pass.totals.loss;
@@ -241,14 +254,14 @@ fn descend(
     Err(Error::NotConverged { what: "the choice of smoothness" })
 }
 
-impl<'a> Estimate<'a> {
+impl Smoothing {
     /// The fit of a model of one equation in which some `smooths`, each a list of the design's
     /// columns, have a penalty on all of those but the first.
-    pub fn smoothed(
+    pub fn fit<'a>(
         likelihood: &Likelihood<'a>,
         smooths: &[Vec<usize>],
         settings: &Settings,
-    ) -> Result<(Self, Smoothing)> {
+    ) -> Result<(Estimate<'a>, Self)> {
         let (kept, coordinates) = (&likelihood.coordinates.kept, &likelihood.coordinates);
         let start = Pass::new(
             likelihood,
@@ -305,10 +318,10 @@ impl<'a> Estimate<'a> {
         let last = ridges.optimum(&pass.quadratic(&pass.gradient), &likelihood.runtime)?;
         let sizes = smooths.iter().map(size).collect();
         let mut smoothing =
-            Smoothing { columns: smooths.into(), ridges, sizes, shrinkage: 0.0, is_plainly_sound };
+            Self { columns: smooths.into(), ridges, sizes, shrinkage: 0.0, is_plainly_sound };
         smoothing.measure(&last, likelihood.columns());
         let solution =
             Solution { point, preconditioner, step, decrement: optimum.decrement, convergence };
-        Ok((Self::new(objective, solution), smoothing))
+        Ok((Estimate::new(objective, solution), smoothing))
     }
 }

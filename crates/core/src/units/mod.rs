@@ -1,5 +1,8 @@
 //! Likelihoods that are sums over independent units, but no family of linear predictors.
 
+mod choices;
+mod mixed_logit;
+mod nested_logit;
 mod partial_odds;
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -7,6 +10,9 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use faer::Mat;
 use oddsfit_kernels::{Runtime, add_scaled};
 
+pub use self::choices::Choices;
+pub use self::mixed_logit::{MixedLogit, Simulation, Tastes, population_rule};
+pub use self::nested_logit::softmax;
 use crate::error::{Error, Result};
 use crate::inference::sandwich::{Clustering, Robust, Sandwich, leave_out_meat, semidefinite_root};
 use crate::likelihood::sandwich_passes::frequency_of;
@@ -37,6 +43,11 @@ pub(crate) trait UnitLikelihood: Sync {
 
     /// The units that are worth a task of their own.
     fn units_at_once(&self) -> usize;
+
+    /// The Newton decrement at which its fit ends.
+    fn tolerance(&self) -> f64 {
+        FINAL_DECREMENT
+    }
 
     /// The weighted loss of some `units` and its gradient, and its Hessian if that is wanted.
     fn evaluate(&self, units: &[usize], params: &[f64], with_hessian: bool) -> Evaluation;
@@ -103,6 +114,27 @@ impl Surface for Whitened<'_> {
     }
 }
 
+/// Parameters about a standard error from a maximum, or as near as the descent from `start` gets.
+fn approach(
+    model: &dyn UnitLikelihood,
+    start: &[f64],
+    root: &Mat<f64>,
+    runtime: &Runtime,
+) -> Result<Vec<f64>> {
+    let surface = Whitened { model, start, root, runtime, passes: 0.into() };
+    let mut iterate = Iterate::new(&surface, vec![0.0; start.len()], None)?;
+    match iterate.descend(&surface, None, start.len() as f64, false) {
+        Ok(step) => add_scaled(
+            &mut iterate.params,
+            f64::from(step.iter().all(|own| own.abs() < 0.5)),
+            &step,
+        ),
+        Err(Error::NotConverged { .. }) => (),
+        Err(other) => return Err(other),
+    }
+    Ok(surface.own(&iterate.params))
+}
+
 /// A matrix R for which Rᵀ `information` R is the identity times a total `weight`.
 fn whitening(information: &Mat<f64>, weight: f64, runtime: &Runtime) -> Result<Mat<f64>> {
     let factor = Cholesky::on(runtime, || information / weight)?.ok_or(Error::Overflow)?;
@@ -136,7 +168,7 @@ impl UnitFit {
     ) -> Result<Self> {
         let surface = Whitened { model: &*model, start, root, runtime, passes: 0.into() };
         let mut iterate = Iterate::new(&surface, vec![0.0; start.len()], None)?;
-        let step = match iterate.descend(&surface, None, FINAL_DECREMENT, true) {
+        let step = match iterate.descend(&surface, None, model.tolerance(), true) {
             Err(Error::NotConverged { .. }) => return Err(Error::NoMaximum),
             found => found?,
         };
