@@ -58,6 +58,8 @@ pub enum Code {
     Learning,
     /// An approximation that a model with groups rests on may be poor.
     Approximation,
+    /// A nest's dissimilarity is outside (0, 1].
+    Dissimilarity,
     /// A notice from a model file that has no codes, or a code that this version does not know.
     #[serde(other)]
     Other,

@@ -145,6 +145,21 @@ impl<'a> Table<'a> {
         self.with(name, Column::Labels(Labels::from_texts(values.into_iter().map(Some))))
     }
 
+    /// Gives the column `name` a variable `label`, and labels for its values as pairs of a code and a
+    /// label. Once the table is interpreted, they mean what those of a Stata or an SPSS file do.
+    pub fn labelled(
+        mut self,
+        name: &str,
+        label: Option<&str>,
+        value_labels: Vec<(String, String)>,
+    ) -> Self {
+        if label.is_some() || !value_labels.is_empty() {
+            let meaning = self.metadata.meanings.entry(&tidy(name));
+            (meaning.label, meaning.value_labels) = (label.map(String::from), value_labels);
+        }
+        self
+    }
+
     /// Adds a column. One whose length differs from the first's is refused when it is used.
     pub fn with(mut self, name: &str, mut column: Column<'a>) -> Self {
         self.rows = self.rows.or(column.len());

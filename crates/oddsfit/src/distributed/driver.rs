@@ -104,6 +104,7 @@ pub(super) fn needs_whole_table(spec: &Spec) -> Option<&'static str> {
         ),
         (method == Method::Exact, "`--method exact`"),
         (method == Method::Cauchy, "`--method cauchy`"),
+        (method == Method::Bayes, "`--method bayes`"),
         (spec.correction == Some(Correction::Flac), "`--correction flac`"),
         (spec.replicate_weights.is_some(), "`--replicate-weights`"),
         (spec.chosen_covariance() == Covariance::Hc3, "`--covariance hc3` without `--cluster`"),

@@ -23,6 +23,7 @@ pub(super) static BINARY: Definition = Definition {
         Feature::Flac,
         Feature::Prevalence,
         Feature::RandomEffects,
+        Feature::Bayes,
         Feature::Smooths,
         Feature::Absorb,
         Feature::Lasso,

@@ -65,6 +65,7 @@ pub(crate) enum Feature {
     Offset,
     Firth,
     Cauchy,
+    Bayes,
     Exact,
     Flac,
     /// A correction of the intercept to the population's share of events.

@@ -10,7 +10,7 @@ pub(super) static MULTINOMIAL: Definition = Definition {
     title: "Multinomial",
     outcome: OutcomeKind::Class,
     is_by_class: false,
-    features: &[Feature::Counts, Feature::Baseline, Feature::Firth, Feature::Lasso],
+    features: &[Feature::Counts, Feature::Bayes, Feature::Baseline, Feature::Firth, Feature::Lasso],
     likelihood: |options| {
         Box::new(Multinomial {
             classes: options.classes,

@@ -23,6 +23,7 @@ pub(super) static ORDINAL: Definition = Definition {
         Feature::OtherLinks,
         Feature::Offset,
         Feature::RandomEffects,
+        Feature::Bayes,
         Feature::Smooths,
     ],
     likelihood: |options| Box::new(Ordinal { link: options.link, levels: options.classes }),

@@ -193,6 +193,7 @@ pub(super) fn fit_absorbed(
     };
     Ok(Findings {
         random_effects: Some(RandomEffects::absorbed(each, places.len())),
+        tastes: None,
         predictors: vec![predictor],
         terms,
         loss: fitted.loss,

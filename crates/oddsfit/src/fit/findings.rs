@@ -3,9 +3,11 @@
 use oddsfit_core::{Convergence, Correlation, Smoothing};
 use oddsfit_data::Notice;
 
+use crate::predict::choices::FittedTastes;
 use crate::predict::linear_predictor::LinearPredictor;
 use crate::predict::random_effects::RandomEffects;
 use crate::results::inference::Test;
+use crate::results::posterior::Sampled;
 use crate::results::random::{Integration, VarianceComponent};
 use crate::results::summary::{CrossValidation, Separation, Term};
 use crate::spec::values::{Ci, Correction, Method};
@@ -16,6 +18,7 @@ pub(crate) struct Findings {
     /// One, or one for each class where those were fitted apart.
     pub predictors: Vec<LinearPredictor>,
     pub random_effects: Option<RandomEffects>,
+    pub tastes: Option<FittedTastes>,
     /// The rows of the table, as yet without odds ratios.
     pub terms: Vec<Term>,
     /// The negative log-likelihood, and that of the model without slopes.
@@ -49,6 +52,9 @@ pub(crate) struct InferenceFindings {
     pub mixed: Option<MixedFindings>,
     pub gee: Option<GeeFindings>,
     pub smoothing: Option<Smoothing>,
+    pub posterior: Option<Sampled>,
+    pub nests: Option<Vec<String>>,
+    pub plain_logit_test: Option<Test>,
 }
 
 /// What only a fit by estimating equations has.
@@ -62,7 +68,8 @@ pub(crate) struct GeeFindings {
 /// What only a fit with random effects has.
 pub(crate) struct MixedFindings {
     pub components: Vec<VarianceComponent>,
-    pub integration: Integration,
+    /// A posterior needs none.
+    pub integration: Option<Integration>,
     pub variance_tests: Option<Vec<Test>>,
 }
 

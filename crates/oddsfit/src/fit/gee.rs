@@ -11,17 +11,11 @@ use crate::error::{Error, Result};
 use crate::output::json::finite;
 use crate::prepare::Prepared;
 use crate::prepare::occasions::occasions;
+use crate::prepare::strata::first_uneven;
 use crate::prepare::weighting::Weighting;
 use crate::results::summary::{Separation, Summary, blank_terms};
 use crate::spec::Spec;
 use crate::spec::values::{Ci, word};
-
-/// The first row whose weight is not that of an earlier row of its cluster.
-fn first_uneven(weights: &[f64], clusters: &[u32]) -> Option<usize> {
-    let mut known = vec![None; clusters.len()];
-    (0..weights.len())
-        .find(|&row| *known[clusters[row] as usize].get_or_insert(weights[row]) != weights[row])
-}
 
 fn solve(
     spec: &Spec,
@@ -32,7 +26,7 @@ fn solve(
 ) -> Result<GeeFit> {
     let (frame, (clusters, _)) = (&prepared.frame, prepared.frame.groups(spec.cluster_names())?);
     let mut weights = Weighting::of(spec, frame)?.into_weights();
-    let uneven = weights.as_ref().and_then(|own| first_uneven(own, &clusters));
+    let uneven = weights.as_ref().and_then(|own| first_uneven(&clusters, own)).map(|[_, row]| row);
     if let (Some(column), Some(weights)) = (&spec.sampling_weights, &mut weights) {
         if let Some(row) = uneven.filter(|_| structure != Correlation::Independence) {
             return Err(TableError::cell(frame.place(row), column, weights[row], "but an earlier row of its cluster has another weight, and a working correlation would then bias the estimates; use `--correlation independence`").into());

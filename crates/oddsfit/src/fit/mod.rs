@@ -3,6 +3,8 @@
 //! An estimator returns [`Findings`], from which `summary.rs` builds the result in one place.
 
 pub(crate) mod absorbed;
+mod bayes;
+mod choices;
 mod findings;
 pub(crate) mod fitted_rows;
 mod gee;
@@ -157,6 +159,8 @@ pub(crate) fn estimate(spec: &Spec, prepared: &Prepared, runtime: &Runtime) -> R
         (&prepared.model_data, base_summary(spec, &prepared.model_data)?);
     let mut findings = if spec.is_penalized() {
         fit_penalized(spec, prepared, &base_summary, runtime)?
+    } else if spec.is_bayes() {
+        bayes::fit_bayes(spec, prepared, &base_summary, runtime)?
     } else if spec.absorb.is_some() {
         absorbed::fit_absorbed(spec, prepared, &base_summary, runtime)?
     } else {
@@ -171,6 +175,9 @@ pub(crate) fn estimate(spec: &Spec, prepared: &Prepared, runtime: &Runtime) -> R
                 ),
             };
         match prepared.groups.groupings.is_empty() {
+            _ if spec.nests.is_some() || spec.has_tastes() => {
+                choices::fit_choices(spec, prepared, &base_summary, &gather_evidence, runtime)
+            }
             true if let Some(structure) = spec.working_correlation() => {
                 gee::fit_gee(spec, structure, prepared, &base_summary, &gather_evidence, runtime)
             }
@@ -190,7 +197,8 @@ pub(crate) fn estimate(spec: &Spec, prepared: &Prepared, runtime: &Runtime) -> R
         }
         .map_err(|error| in_table_terms(error, &prepared.frame))?
     };
-    let random = findings.random_effects.take().map(Box::new);
+    let (random, tastes) =
+        (findings.random_effects.take().map(Box::new), findings.tastes.take().map(Box::new));
     let (predictors, summary) =
         summarize(spec, model_data, Some(prepared), base_summary, findings, runtime)?;
     let mut fit = Fit {
@@ -199,6 +207,7 @@ pub(crate) fn estimate(spec: &Spec, prepared: &Prepared, runtime: &Runtime) -> R
         schema: prepared.schema.clone(),
         predictors,
         random,
+        tastes,
         summary,
         averages: None,
         term_sizes: Vec::new(),

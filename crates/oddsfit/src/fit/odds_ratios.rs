@@ -48,7 +48,9 @@ pub(crate) fn with_odds_ratios(
         coefficients.iter().filter(in_curve).map(|coefficient| &coefficient.name),
     );
     terms.iter_mut().for_each(|term| term.basis = basis_names.contains(&term.name));
-    if base_summary.family.has_odds_ratios(base_summary.link, spec.is_penalized()) {
+    if base_summary.family.has_odds_ratios(base_summary.link, spec.is_penalized())
+        && spec.nests.is_none()
+    {
         let slopes = terms.len() - base_summary.family.cut_points(base_summary.classes.len());
         let intercept = coefficients.first().filter(|coefficient| coefficient.term.is_none());
         for term in terms[..slopes].iter_mut().filter(|term| {

@@ -72,7 +72,7 @@ pub(super) fn fit_partial_odds(
     let slopes =
         plain.statuses[..coefficients.len()].iter().flat_map(|&own| std::iter::repeat_n(own, cuts));
     plain.statuses = slopes.chain(std::iter::repeat_n(Status::Finite, cuts)).collect();
-    let mut findings = tabulate(spec, model_data, base_summary, plain, &fitted)?;
+    let (mut findings, _) = tabulate(spec, model_data, base_summary, plain, &fitted)?;
     findings.notes.push(
         "A slope at a cut point such as a|b is for the odds of a level above it against one below."
             .into(),

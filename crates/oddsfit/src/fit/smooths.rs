@@ -33,7 +33,7 @@ pub(super) fn fit_smooths<'a>(
         smoothing: Some(smoothing),
         ..UnpenalizedFit::of(model_data, estimate)
     };
-    match Estimate::smoothed(likelihood, &smooths, &spec.settings()) {
+    match Smoothing::fit(likelihood, &smooths, &spec.settings()) {
         Ok(found) if found.1.is_plainly_sound => return Ok(solved(found)),
         Ok(_) | Err(FitError::NotConverged { .. } | FitError::Overflow) => {}
         Err(error) => return Err(error.into()),
@@ -50,7 +50,7 @@ pub(super) fn fit_smooths<'a>(
     let full_rank = with_columns(&|own| {
         is_penalized(own) || plain.estimate.likelihood().columns().contains(own)
     });
-    Ok(solved(Estimate::smoothed(&full_rank, &smooths, &spec.settings())?))
+    Ok(solved(Smoothing::fit(&full_rank, &smooths, &spec.settings())?))
 }
 
 /// The smooths, as yet without tests.

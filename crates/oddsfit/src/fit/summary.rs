@@ -68,8 +68,11 @@ pub(crate) fn summarize(
         mut notes,
         ..
     } = findings;
-    let base_summary =
-        Summary { design_df: inference.df.or(base_summary.design_df), ..base_summary };
+    let base_summary = Summary {
+        design_df: inference.df.or(base_summary.design_df),
+        nests: inference.nests,
+        ..base_summary
+    };
     let prevalence = PrevalenceCorrection::new(spec, model_data)?;
     prevalence.iter().for_each(|correction| {
         correction.apply(model_data, &mut predictors[0], &mut terms, base_summary.wald())
@@ -107,7 +110,7 @@ pub(crate) fn summarize(
     let absorption = prepared.map(|own| &own.absorption).filter(|_| spec.absorb.is_some());
     let (n_separated_rows, separated_rows) = inference.separated_rows.unzip();
 
-    warnings.extend(notices::not_converged(&convergence));
+    warnings.extend(notices::not_converged(&convergence).filter(|_| inference.posterior.is_none()));
     warnings.extend(prepared.into_iter().flat_map(notices::of_columns));
     warnings.extend(notices::aliased(&terms, spec));
     warnings.extend(
@@ -163,7 +166,9 @@ pub(crate) fn summarize(
             .filter(|_| spec.correlation == Some(oddsfit_core::Correlation::Unstructured)),
         qic: inference.gee.as_ref().map(|own| own.qic),
         working_correlation: inference.gee.map(|own| own.correlations),
-        integration: inference.mixed.as_ref().map(|own| own.integration),
+        integration: inference.mixed.as_ref().and_then(|own| own.integration),
+        posterior: inference.posterior,
+        plain_logit_test: inference.plain_logit_test,
         variance_tests: inference.mixed.as_ref().and_then(|own| own.variance_tests.clone()),
         random: inference.mixed.map(|own| own.components),
         n_parameters: inference.parameters,

@@ -25,34 +25,39 @@ pub(super) fn refuse_separated(
 }
 
 /// The covariance of all that is `fitted`.
-pub(super) fn covariance(spec: &Spec, model_data: &ModelData, fitted: &UnitFit) -> Result<Robust> {
+fn covariance(spec: &Spec, model_data: &ModelData, fitted: &UnitFit) -> Result<Robust> {
     let Some((kind, factor)) = chosen_sandwich(spec, model_data, fitted.free_parameters())? else {
         return Ok(Robust { covariance: fitted.covariance(), unreplicated: None });
     };
-    let robust = fitted.sandwich(kind, model_data.frequency_weights.as_deref())?;
+    // A frequency repeats a choice, and not the person who makes it.
+    let robust = fitted
+        .sandwich(kind, model_data.frequency_weights.as_deref().filter(|_| !spec.has_tastes()))?;
     Ok(Robust { covariance: robust.covariance * factor, ..robust })
 }
 
 /// Puts what is `fitted` in place of the estimates of the `plain` fit that it started from, whose
-/// parameters and statuses must already be laid out as its own are.
+/// parameters and statuses must already be laid out as its own are. Also returns any covariance of all
+/// that is fitted.
 pub(super) fn tabulate(
     spec: &Spec,
     model_data: &ModelData,
     base_summary: &Summary,
     mut plain: UnpenalizedFit,
     fitted: &UnitFit,
-) -> Result<Findings> {
+) -> Result<(Findings, Option<faer::Mat<f64>>)> {
     plain.predictor.estimates = plain.parameter_map.gather(&fitted.parameters());
     if spec.predictions_only {
-        return Ok(Findings { predictors: vec![plain.predictor], ..Findings::default() });
+        return Ok((Findings { predictors: vec![plain.predictor], ..Findings::default() }, None));
     }
-    plain.set_covariance(covariance(spec, model_data, fitted)?)?;
+    let found = covariance(spec, model_data, fitted)?;
+    let whole = found.covariance.clone();
+    plain.set_covariance(found)?;
     plain.add_null_vector(model_data)?;
     let all = (0..plain.statuses.len()).collect();
     let blanks =
         blank_terms(base_summary, &model_data.columns.coefficients, plain.predictor.equations, all);
     let (terms, warning) = plain.wald_terms(blanks, base_summary.wald());
-    Ok(Findings {
+    let findings = Findings {
         terms,
         loss: fitted.loss,
         null_loss: oddsfit_core::null_loss(plain.estimate.likelihood())?,
@@ -66,5 +71,6 @@ pub(super) fn tabulate(
         warnings: warning.into_iter().collect(),
         predictors: vec![plain.predictor],
         ..Findings::default()
-    })
+    };
+    Ok((findings, Some(whole)))
 }

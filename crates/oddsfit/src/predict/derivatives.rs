@@ -93,6 +93,9 @@ impl RowPredictor<'_> {
                 self.family.inverse_link(),
             );
             let first = link.jacobian(&rows, &mut cuts.to_vec());
+            if !self.wants_gradients {
+                return (dot(&first, &derivatives), Vec::new());
+            }
             let second = link.second_derivatives(&rows, &first, &derivatives, cuts);
             block.add_transposed(&second, coefficients, &mut Scratch::default());
             for (design, terms) in &tangent.parts {

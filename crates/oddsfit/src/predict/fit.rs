@@ -8,6 +8,7 @@ use oddsfit_data::{Encoding, Needs, Schema, Unseen};
 use serde::{Deserialize, Serialize};
 
 use super::Model;
+use super::choices::FittedTastes;
 use super::linear_predictor::LinearPredictor;
 use super::random_effects::RandomEffects;
 use crate::error::Result;
@@ -28,6 +29,8 @@ pub struct Fit {
     pub(crate) predictors: Vec<LinearPredictor>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) random: Option<Box<RandomEffects>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) tastes: Option<Box<FittedTastes>>,
     pub(crate) summary: Summary,
     /// What explanations compare a row with. Older files have none of these three.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -134,19 +137,28 @@ impl Fit {
             () if self.spec.is_penalized() => (1, classes),
             () => (classes, 1),
         };
-        let cuts = family.cut_points(classes);
+        let (cuts, draws) =
+            (summary.trailing_terms(), summary.posterior.as_ref().map_or(0, |own| own.draws));
         let coefficients = self.encoding.coefficients().len();
         let has_every_term = |averages: &Averages| {
             averages.terms.len() == predictors * equations
                 && averages.terms.iter().all(|own| own.len() == self.encoding.terms.len())
         };
         self.predictors.len() == predictors
-            && self.random.is_some() == (self.spec.is_mixed() || self.spec.absorb.is_some())
-            && self.random.as_ref().is_none_or(|own| own.has_shape(coefficients + cuts))
+            && self.random.is_some()
+                == (self.spec.is_mixed() && !self.spec.has_tastes() || self.spec.absorb.is_some())
+            && self.tastes.is_some() == self.spec.has_tastes()
+            && self.tastes.as_ref().is_none_or(|own| {
+                own.grouping.has_shape(false) && own.tastes.len() == own.grouping.covariance.len()
+            })
+            && summary.nests.is_some() == self.spec.nests.is_some()
+            && summary.posterior.as_ref().is_none_or(|own| {
+                own.chains > 0 && draws >= 100 && draws.is_multiple_of(own.chains)
+            })
+            && self.random.as_ref().is_none_or(|own| own.has_shape(coefficients + cuts, draws))
             && self.averages.as_ref().is_none_or(has_every_term)
-            && self
-                .predictors
-                .iter()
-                .all(|predictor| predictor.has_shape(coefficients, equations, cuts))
+            && self.predictors.iter().all(|predictor| {
+                predictor.has_shape(coefficients, equations, cuts) && predictor.draws.len() == draws
+            })
     }
 }

@@ -8,6 +8,7 @@ use oddsfit_data::{
 };
 use oddsfit_kernels::Runtime;
 
+use super::choices::ChoiceSets;
 use super::fit::Fit;
 use super::intervals::with_bounds;
 use super::linear_predictor::NullVector;
@@ -124,15 +125,21 @@ impl Fit {
     pub fn needs(&self) -> Needs {
         let mut needs =
             Needs { schema: self.schema.clone(), ..self.prediction_form().encoding.needs() };
-        needs.add_groups(self.spec.strata_names());
+        needs.add_groups(&[self.spec.strata_names(), self.spec.nests.as_slice()].concat());
+        self.taste_encodings().for_each(|own| needs.add(own.needs()));
         self.random.iter().for_each(|own| own.add_needs(&mut needs));
         needs
     }
 
     /// The expressions that must not be missing in a row for it to be predicted.
     pub(crate) fn exprs(&self) -> Vec<Expr> {
-        let strata = self.spec.strata_names().iter().cloned().map(Expr::Name);
-        let random = self.random.iter().flat_map(|own| own.exprs());
+        let strata =
+            self.spec.strata_names().iter().chain(&self.spec.nests).cloned().map(Expr::Name);
+        let random = self
+            .random
+            .iter()
+            .flat_map(|own| own.exprs())
+            .chain(self.taste_encodings().flat_map(|own| own.exprs()));
         self.encoding.exprs().into_iter().chain(strata).chain(random).collect()
     }
 
@@ -247,7 +254,12 @@ impl Fit {
                 Err(Error::Table(TableError::UnseenLevel { .. }))
                     if self.unseen == Unseen::Blank && !has_unseen =>
                 {
-                    let (known, unseen) = self.encoding.known_rows(frame.as_ref().clone())?;
+                    let (mut known, mut unseen) = (frame.as_ref().clone(), Vec::new());
+                    for encoding in std::iter::once(&self.encoding).chain(self.taste_encodings()) {
+                        let more;
+                        (known, more) = encoding.known_rows(known)?;
+                        unseen.extend(more);
+                    }
                     let whole = self.whole_strata(&frame, known.clone())?;
                     has_unseen = true;
                     blanks.unseen.extend(unseen);
@@ -315,9 +327,11 @@ impl Fit {
         } else if intervals {
             self.require_errors("intervals for predictions", !family.is_stratified())?;
         }
+        let has_draws = intervals && self.has_draws();
+        let intervals = intervals && !has_draws;
         let critical = if intervals { self.summary.wald().critical } else { 0.0 };
         let (mut null_eta, mut parts) = (None, Vec::new());
-        let by_predictor = RowPredictor::each(self, frame, runtime, |row_predictor| {
+        let mut by_predictor = RowPredictor::each(self, frame, runtime, |row_predictor| {
             if intervals && row_predictor.random.as_ref().is_some_and(|own| own.has_known) {
                 return Err(Error::Data("a mixed model has intervals only for new groups, where it predicts the average over groups; `group-effects` has each known group's own interval".into()));
             }
@@ -377,6 +391,9 @@ impl Fit {
         {
             return Ok(Err(positions));
         }
+        if has_draws {
+            self.add_posterior_bounds(frame, &mut by_predictor[0], runtime)?;
+        }
         let mut outputs: Vec<(usize, Vec<Vec<f64>>)> = self
             .summary
             .equation_order()
@@ -386,7 +403,9 @@ impl Fit {
         outputs.sort_by_key(|output| output.0);
         let mut is_best = Vec::new();
         if family.is_stratified() {
-            is_best = self.share_within_strata(frame, &mut outputs[0].1[0])?;
+            let (sets, own) = (ChoiceSets::new(self, frame)?, &mut outputs[0].1[0]);
+            *own = sets.probabilities(own, &self.taste_columns(frame, runtime)?, runtime)?;
+            is_best = sets.best(frame, own);
         }
 
         let classes = outputs.iter().map(|output| self.summary.classes[output.0].clone()).collect();
@@ -406,28 +425,6 @@ impl Fit {
         }
         parts.iter_mut().flatten().for_each(|part| *part = frame.spread(std::mem::take(part)));
         Ok(Ok(Predictions { parts, ..predictions }))
-    }
-
-    /// Replaces `eta` by its softmax within each stratum. Returns, for each row of the table,
-    /// whether it is the likeliest in its stratum.
-    pub(crate) fn share_within_strata(
-        &self,
-        frame: &ModelFrame,
-        eta: &mut [f64],
-    ) -> Result<Vec<bool>> {
-        let (strata, count) = frame.groups(self.spec.strata_names())?;
-        let (mut tops, mut totals, mut is_best) =
-            (vec![f64::NEG_INFINITY; count], vec![0.0; count], vec![false; frame.table().rows()]);
-        strata.iter().zip(&*eta).for_each(|(&stratum, &row_eta)| {
-            tops[stratum as usize] = row_eta.max(tops[stratum as usize])
-        });
-        for (position, (&stratum, row_eta)) in strata.iter().zip(eta.iter_mut()).enumerate() {
-            is_best[frame.row(position)] = *row_eta == tops[stratum as usize];
-            *row_eta = (*row_eta - tops[stratum as usize]).exp();
-            totals[stratum as usize] += *row_eta;
-        }
-        strata.iter().zip(eta).for_each(|(&stratum, row_eta)| *row_eta /= totals[stratum as usize]);
-        Ok(is_best)
     }
 
     /// Fails unless the model has a covariance and finite estimates. `what` names the request in

@@ -21,7 +21,7 @@ pub(crate) struct LinearPredictor {
     pub equations: usize,
     /// What is subtracted from each coefficient's column.
     pub centres: Vec<f64>,
-    /// Each coefficient's values for all equations, side by side, and then any cut points.
+    /// Each coefficient's values for all equations, side by side, and then any cut points or dissimilarities.
     pub estimates: Vec<f64>,
     /// What predictions use instead, after FLIC or FLAC.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -32,6 +32,9 @@ pub(crate) struct LinearPredictor {
     /// up to what imputation adds to the covariance.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub imputations: Vec<Vec<f64>>,
+    /// In a Bayesian fit, the parameters at each draw, one chain after another. The estimates are their medians.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub draws: Vec<Vec<f64>>,
     /// Directions in which separated data leave the estimates unbounded.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unbounded: Vec<Vec<f64>>,
@@ -107,6 +110,7 @@ impl LinearPredictor {
             corrected: None,
             covariance: None,
             imputations: Vec::new(),
+            draws: Vec::new(),
             unbounded: Vec::new(),
             null_vector: None,
         }
@@ -136,6 +140,7 @@ impl LinearPredictor {
             corrected: self.corrected.as_ref().map(|corrected| each(&functions, corrected)),
             covariance: self.covariance.as_ref().map(|own| own.of_functions(&functions)),
             imputations: self.imputations.iter().map(|own| each(&functions, own)).collect(),
+            draws: self.draws.iter().map(|own| each(&functions, own)).collect(),
             unbounded: self.unbounded.iter().map(|direction| each(&functions, direction)).collect(),
             null_vector: self
                 .null_vector
@@ -212,6 +217,7 @@ impl LinearPredictor {
                 .iter()
                 .chain(&self.unbounded)
                 .chain(&self.imputations)
+                .chain(&self.draws)
                 .all(|values| values.len() == size)
             && self.covariance.as_ref().is_none_or(|own| own.has_size(size))
     }

@@ -1,6 +1,7 @@
 //! Prediction, the [`Model`] trait that every kind of model implements, and the model file.
 
 pub(crate) mod active_learning;
+pub(crate) mod choices;
 pub(crate) mod covariance;
 pub(crate) mod derivatives;
 pub(crate) mod explanation;
@@ -10,6 +11,7 @@ mod from_fit;
 mod intervals;
 pub(crate) mod linear_predictor;
 pub(crate) mod model_file;
+mod posterior;
 pub(crate) mod predictions;
 pub(crate) mod random_effects;
 pub(crate) mod row_predictor;

@@ -42,12 +42,24 @@ pub(crate) struct RandomEffects {
     /// estimates and then with each of its own kind.
     pub covariance: Vec<Vec<f64>>,
     pub is_absorbed: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub draws: Option<EffectDraws>,
     /// What becomes of a row of a new group, if that was chosen.
     #[serde(skip)]
     pub unseen: Option<Unseen>,
     /// Whether every row is taken to be of a new group, and so needs no column of groups.
     #[serde(skip)]
     pub is_averaged: bool,
+}
+
+/// A posterior's draws of the random part.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct EffectDraws {
+    /// The estimated variances and covariances at each draw.
+    pub entries: Vec<Vec<f64>>,
+    /// For each grouping, its groups' effects at every `stride`-th draw.
+    pub effects: Vec<Vec<Vec<f32>>>,
+    pub stride: usize,
 }
 
 /// Adjacent ranges of these `lengths`, from 0.
@@ -72,9 +84,38 @@ pub(crate) struct RandomRows {
     pub rule: Vec<(f64, f64)>,
     /// Whether any row is of a known group.
     pub has_known: bool,
+    /// For each grouping, each row's group and the columns that its effects multiply.
+    members: Vec<(Vec<u32>, Vec<Vec<f64>>)>,
 }
 
 impl FittedGrouping {
+    /// Whether its sizes agree with one another. One that `is_absorbed` has no deviations.
+    pub fn has_shape(&self, is_absorbed: bool) -> bool {
+        let size = self.covariance.len();
+        self.encoding.is_valid()
+            && size == self.encoding.effect_names().len()
+            && self.covariance.iter().all(|line| line.len() == size)
+            && self.modes.len() == size * self.encoding.groups()
+            && (is_absorbed || self.deviations.len() == self.modes.len())
+    }
+
+    /// What these `effects` of all groups add to rows that have some groups' `codes` and these `values`.
+    fn shifts<T: Copy + Into<f64>>(
+        &self,
+        effects: &[T],
+        (codes, values): &(Vec<u32>, Vec<Vec<f64>>),
+    ) -> Vec<f64> {
+        let shift = |(row, &code): (usize, &u32)| match code as usize >= self.encoding.groups() {
+            true => self.mean,
+            false => values
+                .iter()
+                .zip(&effects[code as usize * values.len()..])
+                .map(|(z, &own)| z[row] * own.into())
+                .sum(),
+        };
+        codes.iter().enumerate().map(shift).collect()
+    }
+
     /// The entries of the lower triangle of its covariance that are estimated, each with how many
     /// times the whole matrix has it.
     pub fn entries(&self) -> impl Iterator<Item = (usize, usize, f64)> {
@@ -83,6 +124,17 @@ impl FittedGrouping {
         rows.flat_map(|(first, row)| {
             (first..=row).map(move |column| (row, column, if row == column { 1.0 } else { 2.0 }))
         })
+    }
+}
+
+impl RandomRows {
+    /// Sets the spreads from the estimated variances and covariances.
+    fn set_spreads(&mut self, entries: impl Iterator<Item = f64>) {
+        self.spreads.fill(0.0);
+        entries.zip(&self.spread_slopes).for_each(|(entry, slopes)| {
+            oddsfit_kernels::add_scaled(&mut self.spreads, entry, slopes)
+        });
+        self.spreads.iter_mut().for_each(|variance| *variance = variance.max(0.0).sqrt());
     }
 }
 
@@ -101,6 +153,7 @@ impl RandomEffects {
             step: step.max(LEAST_STEP),
             covariance,
             is_absorbed: false,
+            draws: None,
             unseen: None,
             is_averaged: false,
         }
@@ -127,17 +180,20 @@ impl RandomEffects {
         self.unseen.unwrap_or(if self.is_absorbed { Unseen::Blank } else { Unseen::Average })
     }
 
-    /// Whether its sizes agree with one another and with so many `estimates`, as a loaded one's must.
-    pub fn has_shape(&self, estimates: usize) -> bool {
-        let is_valid = |own: &FittedGrouping| {
-            let size = own.covariance.len();
-            own.encoding.is_valid()
-                && size == own.encoding.effect_names().len()
-                && own.covariance.iter().all(|line| line.len() == size)
-                && own.modes.len() == size * own.encoding.groups()
-                && (self.is_absorbed || own.deviations.len() == own.modes.len())
+    /// Whether its sizes agree with one another and with so many `estimates` and `draws`, as a loaded one's must.
+    pub fn has_shape(&self, estimates: usize, draws: usize) -> bool {
+        let has_draws = |own: &EffectDraws| {
+            let is_whole = |(effects, grouping): (&Vec<Vec<f32>>, &FittedGrouping)| {
+                effects.len() == draws.div_ceil(own.stride)
+                    && effects.iter().all(|own| own.len() == grouping.modes.len())
+            };
+            (1..=draws / 50).contains(&own.stride)
+                && (own.entries.len(), own.effects.len()) == (draws, self.groupings.len())
+                && own.entries.iter().all(|own| own.len() == self.covariance.len())
+                && own.effects.iter().zip(&self.groupings).all(is_whole)
         };
-        self.groupings.iter().all(is_valid)
+        self.groupings.iter().all(|own| own.has_shape(self.is_absorbed))
+            && self.draws.as_ref().map_or(draws == 0, has_draws)
             && (LEAST_STEP..=1.0).contains(&self.step)
             && self.covariance.len()
                 == self.groupings.iter().flat_map(FittedGrouping::entries).count()
@@ -218,6 +274,7 @@ impl RandomEffects {
             spread_slopes: Vec::new(),
             rule: self.rule(),
             has_known: false,
+            members: Vec::new(),
         };
         for own in &self.groupings {
             let (values, groups) = (own.encoding.values(frame, runtime)?, own.encoding.groups());
@@ -228,30 +285,33 @@ impl RandomEffects {
                 own.encoding.codes(frame, unseen)?.0
             };
             let is_new = |row: usize| codes[row] as usize >= groups;
-            let shift = |row: usize| match is_new(row) {
-                true => own.mean,
-                false => values
-                    .iter()
-                    .zip(&own.modes[codes[row] as usize * values.len()..])
-                    .map(|(z, mode)| z[row] * mode)
-                    .sum(),
-            };
-            found.shifts.push((0..count).map(shift).collect());
             found.has_known |= !(0..count).all(is_new);
             for (first, second, times) in own.entries() {
                 let slopes = Vec::from_iter((0..count).map(|row| {
                     f64::from(is_new(row)) * times * values[first][row] * values[second][row]
                 }));
-                oddsfit_kernels::add_scaled(
-                    &mut found.spreads,
-                    own.covariance[first][second],
-                    &slopes,
-                );
                 found.spread_slopes.push(slopes);
             }
+            let members = (codes, values);
+            found.shifts.push(own.shifts(&own.modes, &members));
+            found.members.push(members);
         }
-        found.spreads.iter_mut().for_each(|variance| *variance = variance.max(0.0).sqrt());
+        found.set_spreads(
+            self.groupings
+                .iter()
+                .flat_map(|own| own.entries().map(|(a, b, _)| own.covariance[a][b])),
+        );
         Ok(found)
+    }
+
+    /// Puts some `rows` at one `draw` of a posterior, which must be one that kept the groups' effects.
+    pub fn move_to(&self, draw: usize, rows: &mut RandomRows) {
+        let Some(draws) = &self.draws else { return };
+        rows.set_spreads(draws.entries[draw].iter().copied());
+        let each = self.groupings.iter().zip(&draws.effects).zip(&rows.members);
+        rows.shifts = each
+            .map(|((own, effects), members)| own.shifts(&effects[draw / draws.stride], members))
+            .collect();
     }
 
     /// What the effects' own uncertainty adds to the variance of a function that has this `gradient`

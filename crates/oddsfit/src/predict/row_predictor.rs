@@ -34,16 +34,13 @@ pub(crate) struct RowPredictor<'a> {
     pub offset: Option<Vec<f64>>,
     pub random: Option<RandomRows>,
     is_absorbed: bool,
+    /// Whether totals come with their gradients, which a posterior's draws do not need.
+    pub wants_gradients: bool,
 }
 
 impl<'a> RowPredictor<'a> {
-    /// Runs `work` for each of the model's predictors in turn. They share one encoded design.
-    pub fn each<T>(
-        fit: &'a Fit,
-        frame: &ModelFrame<'a>,
-        runtime: &Runtime,
-        mut work: impl FnMut(&Self) -> Result<T>,
-    ) -> Result<Vec<T>> {
+    /// The model's first predictor, as yet without parameters.
+    pub fn new(fit: &'a Fit, frame: &ModelFrame<'a>, runtime: &Runtime) -> Result<Self> {
         let (coefficients, first) = (fit.encoding.coefficients(), &fit.predictors[0]);
         let mut design = fit.encoding.design(frame, runtime)?;
         let mut centres = design.centres().to_vec();
@@ -58,7 +55,8 @@ impl<'a> RowPredictor<'a> {
             ParameterMap::new(&coefficients, design.width(), first.equations, first.cuts());
         let (family, link, classes) =
             (fit.summary.family, fit.summary.link, fit.summary.classes.len());
-        let mut row_predictor = Self {
+        Ok(Self {
+            wants_gradients: true,
             family,
             link,
             classes,
@@ -70,7 +68,17 @@ impl<'a> RowPredictor<'a> {
             offset: fit.encoding.offset(frame)?,
             is_absorbed: fit.spec.absorb.is_some(),
             random: fit.random.as_ref().map(|own| own.rows(frame, runtime)).transpose()?,
-        };
+        })
+    }
+
+    /// Runs `work` for each of the model's predictors in turn. They share one encoded design.
+    pub fn each<T>(
+        fit: &'a Fit,
+        frame: &ModelFrame<'a>,
+        runtime: &Runtime,
+        mut work: impl FnMut(&Self) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let mut row_predictor = Self::new(fit, frame, runtime)?;
         let apply = |predictor: &'a LinearPredictor| {
             (row_predictor.predictor, row_predictor.parameters) = (
                 predictor,
@@ -185,6 +193,10 @@ impl<'a> RowPredictor<'a> {
     /// Σᵢ wᵢ pᵢ for each output, and its gradient in the parameters and then in any random effects'
     /// variances and covariances or, with absorbed factors, in each row's linear predictor.
     pub fn weighted_totals(&self, block: &Block, weights: &[f64]) -> Vec<(f64, Vec<f64>)> {
+        if !self.wants_gradients {
+            let total = |own: &[f64]| (oddsfit_kernels::dot(own, weights), Vec::new());
+            return self.block_probabilities(block).chunks(block.count()).map(total).collect();
+        }
         let (count, parameters, link) =
             (block.count(), self.link_parameters(), self.family.inverse_link());
         // For each output: the total, and its derivatives in η, in the cut points and in the spreads.

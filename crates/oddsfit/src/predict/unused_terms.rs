@@ -30,6 +30,7 @@ impl Fit {
                 .random
                 .as_ref()
                 .map(|own| own.combined(&combinations, self.predictors[0].centres.len()).into()),
+            tastes: self.tastes.clone(),
             summary: self.summary.clone(),
             averages: None,
             term_sizes: Vec::new(),

@@ -32,7 +32,7 @@ impl Fit {
     }
 
     /// The test and interval of a function of a `predictor`. They are the `usual` ones unless it
-    /// rests on few groups, or imputation adds to its variance.
+    /// rests on few groups, imputation adds to its variance, or it is linear and has a posterior.
     pub(crate) fn infer(
         &self,
         predictor: &LinearPredictor,
@@ -41,6 +41,13 @@ impl Fit {
         gradient: &[f64],
         usual: Wald,
     ) -> Inferred {
+        if !predictor.draws.is_empty() {
+            let constant = estimate - dot(gradient, &predictor.estimates);
+            return Inferred::of_draws(
+                predictor.draws.iter().map(|own| constant + dot(gradient, own)).collect(),
+                usual.reference.level,
+            );
+        }
         let std_error = variance.sqrt();
         if let Some((wald, inflation)) = self.few_groups(predictor, variance, gradient) {
             return Inferred {

@@ -178,9 +178,10 @@ impl<'a> Prepared<'a> {
         let mut cases = CompleteCases::new(spec, table, keep, runtime)?;
         let (mut plan, first_pass, filled) =
             EncodingPlan::of_cases(spec, &mut cases, known, runtime)?;
-        if let (Some(name), encoding) = (&spec.only_term, &mut plan.encoding) {
-            let others =
-                Vec::from_iter(encoding.terms.iter().map(|own| encoding.term_name(own) != *name));
+        if let (Some(names), encoding) = (&spec.only_terms, &mut plan.encoding) {
+            let others = Vec::from_iter(
+                encoding.terms.iter().map(|own| !names.contains(&encoding.term_name(own))),
+            );
             *encoding = encoding.without(&others).0;
         }
         let mut absorption = Absorption::default();
@@ -190,20 +191,19 @@ impl<'a> Prepared<'a> {
             (absorption, kept) = Absorption::of(spec, &cases.frame, &observed.outcome)?;
             cases.frame = cases.frame.select(kept);
         }
-        let groups = Groups::learn(spec, &cases, runtime)?;
-        let CompleteCases { formula, mut frame, .. } = cases;
         let (mut observed, mut strata) =
-            (plan.coding.apply(spec, &formula.response, &frame)?, None);
+            (plan.coding.apply(spec, &cases.formula.response, &cases.frame)?, None);
         if spec.chosen_family().is_stratified() {
-            let (arranged, order) = Strata::arrange(spec, &frame, &observed.outcome)?;
+            let (arranged, order) = Strata::arrange(spec, &cases.frame, &observed.outcome)?;
             observed.outcome = Outcome::Flags(
                 order
                     .iter()
                     .map(|&position| observed.outcome.share(position, 0, 1) as u8)
                     .collect(),
             );
-            (frame, strata) = (frame.select(order), Some(arranged));
+            (cases.frame, strata) = (cases.frame.select(order), Some(arranged));
         }
+        let (groups, frame) = (Groups::learn(spec, &cases, runtime)?, cases.frame);
         let model_data = ModelData {
             dependence: Dependence::of_rows(spec, &frame)?,
             ..plan.model_data(spec, &frame, observed, runtime)?

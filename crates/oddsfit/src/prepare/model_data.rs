@@ -132,6 +132,15 @@ pub(crate) struct RowSums {
     pub grouped: Option<[f64; 3]>,
 }
 
+/// The log of the number of orders in which so many `trials` can fall into classes with these `shares`.
+pub(crate) fn log_arrangements(shares: &[f64], trials: f64) -> f64 {
+    let each = shares.iter().filter(|&&share| share > 0.0).scan(trials, |left, share| {
+        let before = std::mem::replace(left, (*left - share * trials).max(0.0));
+        Some(log_choose(before, (share * trials).min(before)))
+    });
+    each.sum()
+}
+
 impl RowSums {
     pub fn merge(&mut self, other: &Self) {
         self.observations += other.observations;
@@ -244,13 +253,17 @@ impl<'a> ModelData<'a> {
         for (row, shares) in shares.chunks_exact(shares.len() / self.design.rows()).enumerate() {
             let weight = self.weights.as_ref().map_or(1.0, |weights| weights[row]);
             let trials = self.observed.trials.as_ref().map_or(1.0, |trials| trials[row]);
-            let (failures, mut left) = ((shares.len() == 1).then(|| 1.0 - shares[0]), trials);
+            let all = Vec::from_iter(
+                shares.iter().copied().chain((shares.len() == 1).then(|| 1.0 - shares[0])),
+            );
             total += weight;
-            for share in shares.iter().copied().chain(failures).filter(|&share| share > 0.0) {
-                saturated -= weight * share * share.ln();
-                arrangements += weight / trials * log_choose(left, (share * trials).min(left));
-                left = (left - share * trials).max(0.0);
-            }
+            saturated -= all
+                .iter()
+                .filter(|&&share| share > 0.0)
+                .map(|share| weight * share * share.ln())
+                .sum::<f64>();
+            arrangements +=
+                if weight > 0.0 { weight / trials * log_arrangements(&all, trials) } else { 0.0 };
         }
         Some([total, arrangements, saturated])
     }

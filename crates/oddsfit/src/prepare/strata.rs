@@ -22,6 +22,16 @@ pub(crate) struct Strata {
     pub observations: f64,
 }
 
+/// The first row whose value is not that of an earlier row of its group, after that earlier row.
+pub(crate) fn first_uneven<T: PartialEq>(groups: &[u32], values: &[T]) -> Option<[usize; 2]> {
+    let mut firsts = vec![None; groups.iter().max().map_or(0, |&last| last as usize + 1)];
+    let pairs = groups
+        .iter()
+        .enumerate()
+        .map(|(row, &group)| [*firsts[group as usize].get_or_insert(row), row]);
+    pairs.into_iter().find(|&[first, row]| values[first] != values[row])
+}
+
 /// Refuses a choice set that offers an alternative twice, which shows that several sets share a name.
 pub(crate) fn check_alternatives(spec: &Spec, frame: &ModelFrame, sets: &[u32]) -> Result<()> {
     let Some(column) = &spec.alternative else { return Ok(()) };

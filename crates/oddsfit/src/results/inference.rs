@@ -60,7 +60,7 @@ impl<'de> Deserialize<'de> for Interval {
     }
 }
 
-/// An estimate with Wald's test and interval.
+/// An estimate with Wald's test and interval, or a posterior's median, deviation and central interval.
 #[derive(Clone, Copy, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Inferred {
@@ -73,8 +73,11 @@ pub struct Inferred {
     /// Its degrees of freedom, if it is a t statistic.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub df: Option<f64>,
-    /// The two-sided p-value.
+    /// The two-sided p-value or, in a posterior, twice the smaller of the probabilities on the two sides of no effect.
     pub p_value: f64,
+    /// In a posterior, the probability of a positive effect.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub p_positive: Option<f64>,
     /// The confidence interval.
     pub ci: Interval,
 }
@@ -107,6 +110,7 @@ impl Wald {
             z,
             df: self.reference.df,
             p_value: self.reference.p_value(z),
+            p_positive: None,
             ci: Interval(estimate - half_width, estimate + half_width),
         }
     }

@@ -5,6 +5,7 @@ pub(crate) mod evaluation;
 pub(crate) mod explanation;
 pub(crate) mod inference;
 pub(crate) mod pooling;
+pub(crate) mod posterior;
 pub(crate) mod random;
 pub(crate) mod smooths;
 pub(crate) mod stability;

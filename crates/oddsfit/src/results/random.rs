@@ -45,6 +45,8 @@ pub enum Integration {
     },
     /// By Laplace's approximation.
     Laplace,
+    /// By quasi-random draws about each person's mode.
+    Simulated(oddsfit_core::Simulation),
 }
 
 /// One effect of one group.
@@ -57,12 +59,15 @@ pub struct GroupEffect {
     pub level: String,
     /// The effect, such as `(Intercept)`.
     pub term: String,
-    /// Its conditional mode: the group's departure from the coefficient.
+    /// The group's departure from the coefficient: its conditional mode or, in a posterior or a mixed logit, its mean.
     pub estimate: f64,
     /// Its conditional standard deviation, given the model's estimates.
     pub std_error: f64,
     /// The interval from that.
     pub ci: Interval,
+    /// In a mixed logit, the person's own coefficient at that departure.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub coefficient: Option<f64>,
 }
 
 /// The effects of every group.

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::inference::{Inferred, Interval, Test, Wald, usual_level};
 use super::pooling::Pooling;
+use super::posterior::{Sampled, TermPosterior};
 use super::random::{AbsorbedFactor, Integration, VarianceComponent};
 use super::smooths::SmoothTerm;
 use super::survey::{Subset, SurveyDesign};
@@ -66,6 +67,9 @@ pub struct Term {
     /// The fraction of missing information, in a pooled fit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fmi: Option<f64>,
+    /// Its prior, its chains' diagnostics and the probability of its sign, in a Bayesian fit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub posterior: Option<TermPosterior>,
     /// The details of exact inference.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub exact: Option<Box<ExactTest>>,
@@ -94,6 +98,7 @@ impl Term {
             bias_corrected: None,
             error_inflation: None,
             fmi: None,
+            posterior: None,
             exact: None,
             basis: false,
         }
@@ -293,6 +298,12 @@ summary!({
     penalized_log_likelihood: f64,
     /// The log-likelihood plus the log prior density, under Cauchy priors.
     log_posterior: f64,
+    /// How the posterior was sampled.
+    posterior: Sampled,
+    /// The nests that have a dissimilarity, which are the last terms.
+    nests: Vec<String>,
+    /// The test of a nested or a mixed logit against the plain one.
+    plain_logit_test: Test,
     /// How Firth's fit predicts.
     correction: Correction,
     /// The number of rows whose outcome is predicted perfectly.
@@ -409,7 +420,12 @@ impl Summary {
     }
 
     pub(crate) fn has_odds_ratios(&self) -> bool {
-        self.family.has_odds_ratios(self.link, self.penalty.is_some())
+        self.family.has_odds_ratios(self.link, self.penalty.is_some()) && self.nests.is_none()
+    }
+
+    /// The number of terms that follow the coefficients: cut points, or dissimilarities.
+    pub(crate) fn trailing_terms(&self) -> usize {
+        self.nests.as_ref().map_or_else(|| self.family.cut_points(self.classes.len()), Vec::len)
     }
 
     /// What a coefficient's class is called.
@@ -447,7 +463,11 @@ pub(crate) fn blank_terms(
     let placed = |index: usize| {
         let equation = index % equations;
         let Some(coefficient) = coefficients.get(index / equations) else {
-            let name = cut(index - coefficients.len() * equations);
+            let place = index - coefficients.len() * equations;
+            let name = summary
+                .nests
+                .as_ref()
+                .map_or_else(|| cut(place), |own| format!("dissimilarity[{}]", own[place]));
             return Some((usize::MAX, (index, Term::new(name, None, Status::Finite))));
         };
         let class = match &summary.nominal {

@@ -37,10 +37,19 @@ impl Summary {
             .pooling
             .iter()
             .flat_map(|_| [("df", numbers(|term| term.df)), ("fmi", numbers(|term| term.fmi))]);
+        let sampled = self.posterior.iter().flat_map(|_| {
+            [
+                ("p_positive", numbers(|term| Some(term.posterior?.p_positive))),
+                ("r_hat", numbers(|term| Some(term.posterior?.mixing.r_hat))),
+                ("ess_bulk", numbers(|term| Some(term.posterior?.mixing.ess_bulk))),
+                ("ess_tail", numbers(|term| Some(term.posterior?.mixing.ess_tail))),
+            ]
+        });
         classes
             .into_iter()
             .chain(columns)
             .chain(pooled)
+            .chain(sampled)
             .map(|(name, column)| (name.into(), column))
             .collect()
     }

@@ -41,6 +41,8 @@ impl Spec {
             ),
             (self.nominal.is_some(), "`--nominal`", Feature::Levels),
             (self.iia_test.is_some(), "`--iia-test`", Feature::Strata),
+            (self.nests.is_some(), "`--nests`", Feature::Strata),
+            (method == Method::Bayes, "`--method bayes`", Feature::Bayes),
             (!logit, "a link other than the logit", Feature::OtherLinks),
             (self.offset.is_some(), "`--offset`", Feature::Offset),
             (
@@ -161,6 +163,8 @@ impl Spec {
         )?;
         self.rule().check(family)?;
         self.condition()?;
+        self.check_bayes()?;
+        self.check_choices()?;
         self.check_pooling()?;
         self.check_gee()?;
         self.check_survey()?;
@@ -246,9 +250,12 @@ impl Spec {
                 "`--quadrature` is for random effects, such as + (1 | site) in the formula",
             );
         }
+        if self.has_tastes() {
+            return Ok(());
+        }
         refuse(
             !self.chosen_family().supports(Feature::RandomEffects),
-            "random effects go with `--family binary` or `--family ordinal`; for errors that allow for groups, use `--cluster`",
+            "random effects go with `--family binary`, `--family ordinal` or `--family conditional`; for errors that allow for groups, use `--cluster`",
         )?;
         refuse(
             self.quadrature.is_some_and(|points| !(1..=100).contains(&points)),
@@ -299,7 +306,7 @@ impl Spec {
         let others = [
             (self.is_penalized(), "a penalty or a bound"),
             (
-                !matches!(self.chosen_method(), Method::Auto | Method::Mle)
+                !matches!(self.chosen_method(), Method::Auto | Method::Mle | Method::Bayes)
                     || self.correction.is_some(),
                 "another `--method`, or `--correction`",
             ),

@@ -1,10 +1,12 @@
 //! What to fit.
 
 pub(crate) mod check;
+mod choices;
 mod curves;
 mod gee;
 pub(crate) mod grouping;
 mod pooling;
+mod posterior;
 mod survey;
 pub(crate) mod threshold_rule;
 pub(crate) mod values;
@@ -12,7 +14,7 @@ pub(crate) mod values;
 use std::collections::BTreeMap;
 use std::fmt;
 
-use oddsfit_core::{Correlation, Link, Settings, Solver};
+use oddsfit_core::{Correlation, Link, Prior, Settings, Solver};
 use oddsfit_data::{Error as TableError, Expr, Formula, Message, Needs, Response, Table};
 use oddsfit_kernels::{Runtime, Watcher};
 use serde::{Deserialize, Serialize};
@@ -70,9 +72,9 @@ macro_rules! options {
             /// Whether the automatic method is Firth's even without separation, to match other fits.
             #[serde(skip)]
             pub(crate) forces_firth: bool,
-            /// The one term that is kept, on the rows of the whole model, for its crude estimate.
+            /// The terms that are kept, on the rows of the whole model, as for a crude estimate.
             #[serde(skip)]
-            pub(crate) only_term: Option<String>,
+            pub(crate) only_terms: Option<Vec<String>>,
         }
 
         impl Spec {
@@ -114,6 +116,14 @@ options! {
     strata: impl Into<Grouping> => Grouping as Columns,
     /// The column that names each row's alternative in a choice set.
     alternative: &str => String as Column,
+    /// The column that names each alternative's nest, for a nested logit.
+    nests: &str => String as Column,
+    /// Dissimilarities that are given and not estimated, by nest.
+    dissimilarity: BTreeMap<String, f64> => BTreeMap<String, f64>,
+    /// The random coefficients of a mixed logit that are log-normal, and so have one sign for everyone.
+    lognormal: impl Into<Grouping> => Grouping,
+    /// The draws a person in a mixed logit. The default is an exact integral for up to three coefficients, and else enough for an error under a tenth of each standard error.
+    simulation_draws: usize => usize,
     /// A column, or several, whose equal values mark dependent rows. They get clustered errors, or share a fold.
     cluster: impl Into<Grouping> => Grouping as Columns,
     /// The working correlation within `cluster`, for generalized estimating equations.
@@ -146,6 +156,14 @@ options! {
     min_level_count: usize => usize,
     /// How coefficients are estimated without a penalty.
     method: Method => Method,
+    /// The posterior draws in all. The default is 4,000, or more if the diagnostics need them.
+    draws: usize => usize,
+    /// The shape of the coefficients' priors. The default is Student's t with 7 degrees of freedom.
+    prior: Prior => Prior,
+    /// The centres of priors, by term. The default is 0.
+    prior_centre: BTreeMap<String, f64> => BTreeMap<String, f64>,
+    /// The scales of priors, by term, for one unit of its column. The default is 2.5 for two standard deviations, or for the gap between two values.
+    prior_scale: BTreeMap<String, f64> => BTreeMap<String, f64>,
     /// The points a dimension in the integral over random effects, where 1 is Laplace's approximation. The default is enough for the true likelihood, where that can be had.
     quadrature: usize => usize,
     /// The term that exact inference is about. The default is each in turn.
@@ -216,7 +234,7 @@ options! {
     threads: usize => usize,
     /// The memory for the rows of a file, beyond which they go to a temporary file. The default is what is free.
     memory: Memory => Memory,
-    /// Seeds the folds, the imputations, and the subsamples that warm-start a solver.
+    /// Seeds the folds, the imputations, all draws, and the subsamples that warm-start a solver.
     seed: u64 => u64,
 }
 
@@ -269,7 +287,9 @@ impl Spec {
         needs.named.extend_from_slice(names(&self.auxiliary));
         needs.patterns = names(&self.replicate_weights).into();
         self.absorbed_names().iter().for_each(|name| needs.add_classes(&Expr::Name(name.clone())));
-        needs.add_groups(&[self.strata_names(), &self.design_groups()].concat());
+        needs.add_groups(
+            &[self.strata_names(), &self.design_groups(), self.nests.as_slice()].concat(),
+        );
         needs.named.extend(
             self.reserved().into_iter().chain(self.alternative.clone()).chain(self.time.clone()),
         );
@@ -278,7 +298,7 @@ impl Spec {
 
     /// The columns that options name, which `.` leaves out and in which a row needs a value.
     pub(crate) fn reserved(&self) -> Vec<String> {
-        let single = [&self.weights, &self.sampling_weights, &self.offset, &self.fpc];
+        let single = [&self.weights, &self.sampling_weights, &self.offset, &self.fpc, &self.nests];
         let groupings =
             [self.strata_names(), &self.design_groups(), self.absorbed_names()].concat();
         let others = single.into_iter().flatten().chain(&groupings).chain(&self.folds);

@@ -21,6 +21,8 @@ pub enum Method {
     Cauchy,
     /// Exact conditional inference.
     Exact,
+    /// Draws from the full posterior.
+    Bayes,
 }
 
 /// How intervals are found.

@@ -4,7 +4,7 @@ use std::f64::consts::{PI, SQRT_2};
 
 use faer::Mat;
 use oddsfit_core::distributions::Reference;
-use oddsfit_core::{GroupModes, Grouping, Link, MixedFit};
+use oddsfit_core::{GroupModes, Grouping, Link};
 
 use crate::error::Result;
 use crate::predict::random_effects::{FittedGrouping, RandomEffects, runs};
@@ -12,34 +12,37 @@ use crate::prepare::groups::Groups;
 use crate::results::inference::Interval;
 use crate::results::random::VarianceComponent;
 use crate::results::summary::Summary;
-use crate::spec::values::Ci;
 
 /// The standard normal's upper quartile.
 const QUARTILE: f64 = 0.674_489_750_196_081_7;
 
 /// Each grouping's effects among those of all.
-pub(super) fn spans(groupings: &[Grouping]) -> Vec<std::ops::Range<usize>> {
+pub(crate) fn spans(groupings: &[Grouping]) -> Vec<std::ops::Range<usize>> {
     runs(groupings.iter().map(|own| own.columns.len())).collect()
 }
 
-/// `covariance` has a line for each estimated variance or covariance.
-pub(super) fn fitted_effects(
-    fitted: &MixedFit,
+/// The effects that have the covariance `all` and these `modes`. `covariance` has a line for each
+/// estimated variance or covariance.
+pub(crate) fn fitted_effects(
     groups: &Groups,
+    all: &Mat<f64>,
+    modes: Vec<GroupModes>,
     covariance: Vec<Vec<f64>>,
     link: Link,
-) -> Result<RandomEffects> {
-    let (all, columns) = (
-        fitted.effect_covariance(),
-        Vec::from_iter(groups.groupings.iter().flat_map(|own| &own.columns)),
-    );
+) -> RandomEffects {
+    let columns = Vec::from_iter(groups.groupings.iter().flat_map(|own| &own.columns));
     let variance = |row: usize| -> f64 {
-        let entry = |&(a, b): &(usize, usize)| if a == b { 1.0 } else { 2.0 } * all[(a, b)] * columns[a][row] * columns[b][row];
-        fitted.entries().iter().map(entry).sum()
+        let line = |a: usize| {
+            (0..columns.len())
+                .map(move |b| all[(a, b)])
+                .zip(&columns)
+                .map(|(own, z)| own * z[row])
+                .sum::<f64>()
+        };
+        (0..columns.len()).map(|a| columns[a][row] * line(a)).sum()
     };
     let spread = (0..columns[0].len()).map(variance).fold(0.0, f64::max).sqrt();
-    let each =
-        groups.encodings.iter().zip(spans(&groups.groupings)).zip(fitted.modes(&groups.groupings)?);
+    let each = groups.encodings.iter().zip(spans(&groups.groupings)).zip(modes);
     let groupings =
         each.map(|((encoding, span), GroupModes { effects, deviations })| FittedGrouping {
             encoding: encoding.clone(),
@@ -48,7 +51,7 @@ pub(super) fn fitted_effects(
             mean: 0.0,
             deviations,
         });
-    Ok(RandomEffects::new(groupings.collect(), covariance, link, spread))
+    RandomEffects::new(groupings.collect(), covariance, link, spread)
 }
 
 /// The variance of the latent error that a link implies.
@@ -60,30 +63,21 @@ fn latent_variance(link: Link) -> f64 {
     }
 }
 
-/// `errors` is the covariance of the estimated variances and covariances.
-pub(super) fn components(
-    fitted: &MixedFit,
+/// Wald's interval for a deviation, on the log scale, from its `variance` and the `squared_error` of that.
+pub(crate) fn wald_deviation(variance: f64, squared_error: f64, level: f64) -> Option<Interval> {
+    let factor =
+        (0.5 * Reference { level, df: None }.critical() * squared_error.sqrt() / variance).exp();
+    (variance > 0.0).then(|| Interval(variance.sqrt() / factor, variance.sqrt() * factor))
+}
+
+/// What is reported of effects that have the covariance `all`, and this `interval` for each deviation.
+pub(crate) fn components(
     groups: &Groups,
-    errors: &Mat<f64>,
-    ci: Ci,
+    all: &Mat<f64>,
+    interval: &dyn Fn(usize) -> Result<Option<Interval>>,
     summary: &Summary,
 ) -> Result<Vec<VarianceComponent>> {
-    let (all, groupings, level) = (fitted.effect_covariance(), &groups.groupings, summary.level());
-    let (sd, critical) =
-        (|effect: usize| all[(effect, effect)].sqrt(), Reference { level, df: None }.critical());
-    let interval = |effect: usize| {
-        if ci == Ci::Profile {
-            let [low, high] = fitted.profile_deviation(effect, level)?;
-            return Ok(Some(Interval(low, high)));
-        }
-        let entry = fitted
-            .entries()
-            .iter()
-            .position(|&own| own == (effect, effect))
-            .expect("every effect has a variance");
-        let factor = (0.5 * critical * errors[(entry, entry)].sqrt() / all[(effect, effect)]).exp();
-        Ok((sd(effect) > 0.0).then(|| Interval(sd(effect) / factor, sd(effect) * factor)))
-    };
+    let (groupings, sd) = (&groups.groupings, |effect: usize| all[(effect, effect)].sqrt());
     let correlation = |a: usize, b: usize| match sd(a) * sd(b) {
         _ if a == b => 1.0,
         0.0 => 0.0,

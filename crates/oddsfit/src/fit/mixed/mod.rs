@@ -1,16 +1,15 @@
 //! Fits with random effects.
 
 mod between_groups;
-mod components;
+pub(super) mod components;
 mod diagnosis;
 mod tests_of_terms;
 
-use faer::Mat;
 use oddsfit_core::distributions::Reference;
 use oddsfit_core::{Error as FitError, MixedFit, Status};
 use oddsfit_kernels::Runtime;
 
-use self::components::{components, fitted_effects};
+use self::components::{components, fitted_effects, wald_deviation};
 use super::findings::{Findings, InferenceFindings, MixedFindings};
 use super::side_tests::{attempt, side_test};
 use super::unit_fits::refuse_separated;
@@ -67,11 +66,12 @@ pub(crate) fn fit_mixed(
         [&plain.parameter_map.gather(own), &own[first_entry..]].concat()
     };
     let effects = fitted_effects(
-        &fitted,
         groups,
+        &fitted.effect_covariance(),
+        fitted.modes(&groups.groupings)?,
         (first_entry..covariance.nrows()).map(line).collect(),
         spec.chosen_link(),
-    )?;
+    );
     let mut findings = Findings { random_effects: Some(effects), ..Findings::default() };
     if spec.predictions_only {
         return Ok(Findings { predictors: vec![predictor], ..findings });
@@ -101,8 +101,17 @@ pub(crate) fn fit_mixed(
         }
         findings.terms.push(term);
     }
-    let entry_errors: Mat<f64> = covariance.get(first_entry.., first_entry..).to_owned();
-    let components = components(&fitted, groups, &entry_errors, ci, base_summary)?;
+    let (all, level) = (fitted.effect_covariance(), base_summary.level());
+    let interval = |effect: usize| {
+        if ci == Ci::Profile {
+            let [low, high] = fitted.profile_deviation(effect, level)?;
+            return Ok(Some(Interval(low, high)));
+        }
+        let entry = first_entry
+            + fitted.entries().iter().take_while(|&&own| own != (effect, effect)).count();
+        Ok(wald_deviation(all[(effect, effect)], covariance[(entry, entry)], level))
+    };
+    let components = components(groups, &all, &interval, base_summary)?;
     findings.warnings = diagnosis::warnings(&fitted, model_data, groups, &components, spec);
     findings.notes = diagnosis::notes(&fitted, groups, &components, base_summary);
     findings.notes.extend(between_groups::note(&findings.terms));
@@ -134,7 +143,7 @@ pub(crate) fn fit_mixed(
         ci: Some(ci),
         lr_tests,
         smoothing: plain.smoothing.clone(),
-        mixed: Some(MixedFindings { components, integration, variance_tests }),
+        mixed: Some(MixedFindings { components, integration: Some(integration), variance_tests }),
         ..InferenceFindings::default()
     };
     Ok(Findings {

@@ -5,6 +5,7 @@ use oddsfit_core::{Estimate, Likelihood, Settings, Smoothing, Status};
 use crate::error::{Error, Result};
 use crate::predict::linear_predictor::{LinearPredictor, NullVector, ParameterMap};
 use crate::prepare::model_data::{ModelColumns, ModelData};
+use crate::results::summary::Separation;
 use crate::spec::Spec;
 use crate::spec::values::{Correction, Method};
 
@@ -169,6 +170,14 @@ impl<'a> UnpenalizedFit<'a> {
     /// parameters.
     pub fn function(&self, index: usize) -> Vec<f64> {
         self.parameter_map.scatter(self.predictor.function(index, self.intercept))
+    }
+
+    pub fn separation_kind(&self) -> Separation {
+        match &self.separation {
+            None => Separation::None,
+            Some(found) if found.complete => Separation::Complete,
+            Some(_) => Separation::QuasiComplete,
+        }
     }
 
     /// The parameters that have a value.

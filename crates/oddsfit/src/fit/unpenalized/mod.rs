@@ -134,7 +134,6 @@ pub(crate) fn tabulate(
 
     let (diagnosis, evidence) =
         diagnose(model_data, base_summary, &solved, label, gather_evidence)?.unzip();
-    let is_complete = solved.separation.as_ref().map(|found| found.complete);
     let mut warnings = Vec::from_iter(unreplicated(&on_one_cluster));
     warnings.extend(method_warnings(spec, &solved, class, diagnosis, &misleading));
 
@@ -169,11 +168,7 @@ pub(crate) fn tabulate(
         InferenceFindings {
             method: Some(solved.method).filter(|&method| method != Method::Mle),
             parameters: Some(likelihood.free_parameters()),
-            separation: Some(match is_complete {
-                None => Separation::None,
-                Some(false) => Separation::QuasiComplete,
-                Some(true) => Separation::Complete,
-            }),
+            separation: Some(solved.separation_kind()),
             separated_rows: Some(evidence.map_or((0, None), |evidence| {
                 (evidence.perfect[1] as usize, Some(evidence.listed))
             })),
@@ -194,7 +189,7 @@ pub(crate) fn tabulate(
     Ok(Findings {
         terms,
         // The limit under complete separation is a perfect fit, whatever rounding leaves.
-        loss: if is_complete == Some(true) && solved.method == Method::Mle {
+        loss: if solved.separation_kind() == Separation::Complete && solved.method == Method::Mle {
             0.0
         } else {
             estimate.loss()
@@ -204,6 +199,7 @@ pub(crate) fn tabulate(
         inference,
         penalty: None,
         random_effects: None,
+        tastes: None,
         warnings,
         notes: prediction_note(spec, &solved)
             .map(String::from)
