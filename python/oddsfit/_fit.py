@@ -263,6 +263,16 @@ class Fit(Documented):
         """Estimate a ratio of coefficients, with Fieller's interval."""
         return Result(*self._native.ratio(numerator, denominator))
 
+    def draws(self) -> NDArray[np.float64]:
+        """Return a Bayesian fit's draws, shaped (chain, draw, coefficient) as ArviZ takes them."""
+        values, shape = self._native.draws()
+        return values.reshape(shape)
+
+    def loo(self, data: object, *others: "Fit", **reading: Unpack[kw.ReadOptions]) -> Result:
+        """Cross-validate this Bayesian fit and any `others` by PSIS-LOO, on the fitted `data`."""
+        models = [other._native for other in others]
+        return Result(*self._native.loo(_frames.table(data, reading), models))
+
     def group_effects(self) -> Result:
         """Return each group's own effects, with their intervals, in a model with random effects."""
         return Result(*self._native.group_effects())
@@ -293,6 +303,10 @@ def fit(
     offset: str | None = None,
     strata: str | Sequence[str] | None = None,
     alternative: str | None = None,
+    nests: str | None = None,
+    dissimilarity: Mapping[str, float] | None = None,
+    lognormal: str | Sequence[str] | None = None,
+    simulation_draws: int | None = None,
     cluster: str | Sequence[str] | None = None,
     correlation: kw.Correlation | None = None,
     second_cluster: str | Sequence[str] | None = None,
@@ -309,6 +323,10 @@ def fit(
     imputation: str | None = None,
     min_level_count: int | None = None,
     method: kw.Method | None = None,
+    draws: int | None = None,
+    prior: kw.Prior | None = None,
+    prior_centre: Mapping[str, float] | None = None,
+    prior_scale: Mapping[str, float] | None = None,
     quadrature: int | None = None,
     term: str | None = None,
     correction: kw.Correction | None = None,
@@ -411,6 +429,16 @@ def fit(
         The column, or the columns together, that name each row's matched set or choice set.
     alternative : str
         The column that names each row's alternative in a choice set.
+    nests : str
+        The column that names each alternative's nest, for a nested logit.
+    dissimilarity : Mapping[str, float]
+        Dissimilarities that are given and not estimated, by nest.
+    lognormal : str | Sequence[str]
+        The random coefficients of a mixed logit that are log-normal, and so have one sign for
+        everyone.
+    simulation_draws : int
+        The draws a person in a mixed logit. The default is an exact integral for up to three
+        coefficients, and else enough for an error under a tenth of each standard error.
     cluster : str | Sequence[str]
         A column, or several, whose equal values mark dependent rows. They get clustered errors, or
         share a fold.
@@ -460,13 +488,27 @@ def fit(
     min_level_count : int
         The fewest rows of a level. Rarer ones are pooled as `(other)`, which also scores any that
         are new.
-    method : {"auto", "mle", "firth", "cauchy", "exact"}
+    method : {"auto", "mle", "firth", "cauchy", "exact", "bayes"}
         How coefficients are estimated without a penalty.
         - "auto": Maximum likelihood where that exists, and else Firth's fit.
         - "mle": Maximum likelihood, or its limit.
         - "firth": Firth's penalized likelihood.
         - "cauchy": The posterior mode under Cauchy priors.
         - "exact": Exact conditional inference.
+        - "bayes": Draws from the full posterior.
+    draws : int
+        The posterior draws in all. The default is 4,000, or more if the diagnostics need them.
+    prior : {"t", "normal", "cauchy"}
+        The shape of the coefficients' priors. The default is Student's t with 7 degrees of freedom.
+        - "t": Student's t with 7 degrees of freedom.
+        - "normal": The normal distribution.
+        - "cauchy": Cauchy's, whose tails are so heavy that a separated term may have no posterior
+          mean.
+    prior_centre : Mapping[str, float]
+        The centres of priors, by term. The default is 0.
+    prior_scale : Mapping[str, float]
+        The scales of priors, by term, for one unit of its column. The default is 2.5 for two
+        standard deviations, or for the gap between two values.
     quadrature : int
         The points a dimension in the integral over random effects, where 1 is Laplace's
         approximation. The default is enough for the true likelihood, where that can be had.
@@ -572,7 +614,7 @@ def fit(
         The memory for the rows of a file, beyond which they go to a temporary file. The default is
         what is free.
     seed : int
-        Seeds the folds, the imputations, and the subsamples that warm-start a solver.
+        Seeds the folds, the imputations, all draws, and the subsamples that warm-start a solver.
     encoding : str
         The text encoding, if it is not UTF-8 and there is no byte-order mark.
     delimiter : str

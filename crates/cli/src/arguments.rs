@@ -307,6 +307,25 @@ pub(crate) enum Command {
         #[command(flatten)]
         reading: Reading,
     },
+    /// Print a Bayesian fit's draws of the coefficients, as CSV
+    #[command(after_help = "Example:\n  oddsfit draws model.json > draws.csv")]
+    Draws {
+        /// A saved model
+        model: PathBuf,
+    },
+    /// Compare Bayesian fits by leave-one-out cross-validation (PSIS-LOO)
+    #[command(after_help = "Example:\n  oddsfit loo small.json large.json train.csv")]
+    Loo {
+        /// One saved model or several
+        #[arg(required = true)]
+        models: Vec<PathBuf>,
+        /// The table that they were fitted to
+        data: PathBuf,
+        #[command(flatten)]
+        format: Format,
+        #[command(flatten)]
+        reading: Reading,
+    },
     /// Print completions for a shell
     #[command(after_help = "Example:\n  source <(oddsfit completions bash)")]
     Completions {
@@ -325,6 +344,7 @@ impl Command {
             | Self::Threshold { reading, .. }
             | Self::Recalibrate { reading, .. }
             | Self::Compare { reading, .. }
+            | Self::Loo { reading, .. }
             | Self::Report { reading, .. } => reading,
             Self::Table(command) => &command.reading,
             Self::Margins(command) => &command.inputs.reading,

@@ -287,6 +287,20 @@ pub(crate) fn run(command: Command) -> Result<()> {
             );
             emit(bar, None, |out| out.write_all(&script))
         }
+        Command::Draws { model } => {
+            let text = load(&model)?.fit()?.draws()?.to_csv();
+            emit(bar, None, |out| out.write_all(text.as_bytes()))
+        }
+        Command::Loo { models, data, format, reading } => {
+            let saved = models.iter().map(|own| load(own)).collect::<Result<Vec<_>>>()?;
+            let fits = saved.iter().map(Saved::fit).collect::<Result<Vec<_>>>()?;
+            let table = fits[0].read(
+                &source(&data, &reading)?,
+                &fits[0].loo_needs(&fits[1..])?,
+                runtime,
+            )?;
+            show(bar, format, &fits[0].loo(&fits[1..], &table, runtime)?)
+        }
         Command::GroupEffects { model, format } => {
             show(bar, format, &load(&model)?.fit()?.group_effects()?)
         }

@@ -114,8 +114,36 @@ pub(crate) struct FitOptions {
     replicate_scale: Option<f64>,
 
     /// How to estimate; auto is maximum likelihood where that exists, else Firth's fit [default: auto]
-    #[arg(long, help_heading = "Inference", value_parser = ["auto", "mle", "firth", "cauchy", "exact"])]
+    #[arg(long, help_heading = "Inference", value_parser = ["auto", "mle", "firth", "cauchy", "exact", "bayes"])]
     method: Option<String>,
+    /// The posterior draws in all [default: 4000, or more if the diagnostics need them]
+    #[arg(long, help_heading = "Posterior", value_name = "COUNT")]
+    draws: Option<usize>,
+    /// The shape of the coefficients' priors; t has 7 degrees of freedom [default: t]
+    #[arg(long, help_heading = "Posterior", value_parser = ["t", "normal", "cauchy"])]
+    prior: Option<String>,
+    /// The centre of a term's prior; repeat for more [default: 0]
+    #[arg(long, help_heading = "Posterior", value_name = "TERM=CENTRE", value_parser = assignment::<f64>)]
+    #[serde(serialize_with = "as_map")]
+    prior_centre: Option<Vec<(String, f64)>>,
+    /// The scale of a term's prior, for one unit of its column; repeat for more [default: 2.5 for two standard deviations]
+    #[arg(long, help_heading = "Posterior", value_name = "TERM=SCALE", value_parser = assignment::<f64>)]
+    #[serde(serialize_with = "as_map")]
+    prior_scale: Option<Vec<(String, f64)>>,
+    /// Each alternative's nest, for a nested logit
+    #[arg(long, help_heading = "Choices", value_name = "COLUMN")]
+    nests: Option<String>,
+    /// Fix a nest's dissimilarity; repeat for more
+    #[arg(long, help_heading = "Choices", value_name = "NEST=VALUE", value_parser = assignment::<f64>)]
+    #[serde(serialize_with = "as_map")]
+    dissimilarity: Option<Vec<(String, f64)>>,
+    /// The random coefficients of a mixed logit that are log-normal, separated by commas
+    #[arg(long, help_heading = "Choices", value_name = "TERMS")]
+    #[serde(serialize_with = "as_one_list")]
+    lognormal: Option<Vec<List>>,
+    /// The draws a person in a mixed logit [default: enough]
+    #[arg(long, help_heading = "Choices", value_name = "COUNT")]
+    simulation_draws: Option<usize>,
     /// The term that exact inference is about [default: each in turn]
     #[arg(long, help_heading = "Inference")]
     term: Option<String>,

@@ -89,6 +89,7 @@ pub use analysis::marginal_effects::{Effect, Effects};
 pub use analysis::margins::grid::{Setting, Settings};
 pub use analysis::margins::options::{Adjustment, MarginSpec};
 pub use analysis::margins::{AdjustedRisk, Margins, Pair, RiskComparison, SubgroupOddsRatio};
+pub use analysis::posterior::Draws;
 pub use any_model::Saved;
 pub use distributed::driver::Workers;
 pub use distributed::partition::Partition;
@@ -104,7 +105,9 @@ pub use export::sql::{Dialect, Query};
 pub use family::Family;
 pub use oddsfit_core::ftrl::{Rates, Slot};
 pub use oddsfit_core::metrics::{Confusion, CurvePoint, Decile, Discrimination, Group};
-pub use oddsfit_core::{Convergence, Correlation, Error as FitError, Link, Solver, Status};
+pub use oddsfit_core::{
+    Convergence, Correlation, Error as FitError, Link, Mixing, Prior, Simulation, Solver, Status,
+};
 pub use oddsfit_data::{
     Code, Column, Contents, DateOrder, DateStyle, Decimal, Error as TableError, Kind, Labels,
     LevelOrder, Meaning, Message, Needs, Notice, Notices, Parts, Place, Portion, Quotes,
@@ -141,6 +144,7 @@ pub use results::evaluation::{
 };
 pub use results::inference::{Inferred, Interval, TermTests, Test};
 pub use results::pooling::{Comparison, ImputedColumn, Pooling};
+pub use results::posterior::{Loo, LooModel, Sampled, Sampler, TermPosterior};
 pub use results::random::{
     AbsorbedFactor, GroupEffect, GroupEffects, Integration, VarianceComponent,
 };

@@ -380,6 +380,20 @@ impl Model {
         Ok(both_ways(&self.fit()?.ratio(numerator, denominator).map_err(raised)?))
     }
 
+    /// The values, and their shape.
+    fn draws<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyArray1<f64>>, [usize; 3])> {
+        let found = self.fit()?.draws().map_err(raised)?;
+        Ok((found.values.into_pyarray(py), found.shape))
+    }
+
+    fn loo(&self, data: &Bound<PyAny>, others: Vec<PyRef<Self>>) -> PyResult<(String, String)> {
+        let (fit, others) =
+            (self.fit()?, others.iter().map(|own| own.fit()).collect::<PyResult<Vec<_>>>()?);
+        let found = self
+            .on(data, fit.loo_needs(&others), |table, runtime| fit.loo(&others, table, runtime))?;
+        warn(data.py(), &found.warnings).map(|()| both_ways(&found))
+    }
+
     fn group_effects(&self) -> PyResult<(String, String)> {
         Ok(both_ways(&self.fit()?.group_effects().map_err(raised)?))
     }

@@ -1,4 +1,4 @@
-//! Predictions that are averaged over a table's rows, and their errors by the delta method.
+//! Predictions that are averaged over a table's rows, and their errors by the delta method or from a posterior.
 
 use oddsfit_core::distributions::{logistic, logit};
 use oddsfit_data::{Column, Labels, LevelOrder, MISSING_LEVEL, ModelFrame, Notice, Table};
@@ -20,6 +20,8 @@ pub(super) struct Total {
     pub predictor: usize,
     pub value: f64,
     pub gradient: Vec<f64>,
+    /// Its values at a posterior's draws, unless it is linear in the parameters.
+    pub draws: Vec<f64>,
 }
 
 /// One for each output, in the order of the equations.
@@ -36,17 +38,25 @@ pub(super) enum Scale {
 impl Total {
     /// The mean as it is subtracted on a `scale`.
     fn on(&self, scale: Scale) -> Self {
-        let (value, slope) = match scale {
-            Scale::Difference => (self.value, 1.0),
-            Scale::Ratio => (self.value.ln(), self.value.recip()),
-            Scale::OddsRatio => (logit(self.value), (self.value * (1.0 - self.value)).recip()),
+        let at = |value: f64| match scale {
+            Scale::Difference => (value, 1.0),
+            Scale::Ratio => (value.ln(), value.recip()),
+            Scale::OddsRatio => (logit(value), (value * (1.0 - value)).recip()),
         };
-        Self { value, gradient: self.gradient.iter().map(|own| own * slope).collect(), ..*self }
+        let ((value, slope), draws) =
+            (at(self.value), self.draws.iter().map(|&own| at(own).0).collect());
+        Self {
+            value,
+            gradient: self.gradient.iter().map(|own| own * slope).collect(),
+            draws,
+            ..*self
+        }
     }
 
     pub fn less(mut self, other: &Self) -> Self {
         self.value -= other.value;
         add_scaled(&mut self.gradient, -1.0, &other.gradient);
+        add_scaled(&mut self.draws, -1.0, &other.draws);
         self
     }
 }
@@ -173,7 +183,12 @@ impl<'a> Averager<'a> {
             Ok(Some(totals))
         })?;
         let numbered = |(predictor, totals): (usize, Vec<(f64, Vec<f64>)>)| {
-            totals.into_iter().map(move |(value, gradient)| Total { predictor, value, gradient })
+            totals.into_iter().map(move |(value, gradient)| Total {
+                predictor,
+                value,
+                gradient,
+                draws: Vec::new(),
+            })
         };
         Ok(Option::<Vec<_>>::from_iter(by_predictor)
             .map(|all| all.into_iter().enumerate().flat_map(numbered).collect()))
@@ -187,7 +202,7 @@ impl<'a> Averager<'a> {
         derivatives: impl Fn(&RowPredictor, &Block, &[f64]) -> Vec<f64> + Sync,
         work: impl Fn(&RowPredictor, &Block, &[f64]) -> Vec<(f64, Vec<f64>)> + Sync,
     ) -> Result<Option<Totals>> {
-        self.summed(frame, |row_predictor, block, weights| {
+        let mut found = self.summed(frame, |row_predictor, block, weights| {
             let null = row_predictor.null_vector();
             let products = null
                 .iter()
@@ -196,7 +211,21 @@ impl<'a> Averager<'a> {
                 .flatten()
                 .all(|own| own.abs() <= NullVector::TOLERANCE)
                 .then(|| work(row_predictor, block, weights))
-        })
+        })?;
+        if let Some(totals) = found.as_mut().filter(|_| self.fit.has_draws()) {
+            let by_draw = self.fit.at_draws(frame, self.runtime, |own| {
+                own.by_block(self.runtime, |block| work(own, block, &self.weights[block.rows()]))
+            })?;
+            for (output, total) in totals.iter_mut().enumerate() {
+                total.draws = by_draw
+                    .iter()
+                    .map(|blocks| blocks.iter().map(|own| own[output].0).sum())
+                    .collect();
+                total.value =
+                    Inferred::of_draws(total.draws.clone(), self.wald.reference.level).estimate;
+            }
+        }
+        Ok(found)
     }
 
     /// The mean probabilities of its rows, as they are in `frame`.
@@ -240,6 +269,9 @@ impl<'a> Averager<'a> {
     }
 
     pub fn infer(&self, total: &Total) -> Inferred {
+        if !total.draws.is_empty() {
+            return Inferred::of_draws(total.draws.clone(), self.wald.reference.level);
+        }
         let variance = match self.absorbed {
             Some(absorbed) => absorbed.along(&self.frame, &total.gradient).unwrap_or(f64::NAN),
             None => self.fit.variance_along(total.predictor, &total.gradient),
@@ -256,6 +288,10 @@ impl<'a> Averager<'a> {
 
     /// A mean probability's standard error, and its interval from that of its log odds.
     pub fn uncertainty(&self, risk: &Total) -> (f64, Interval) {
+        if !risk.draws.is_empty() {
+            let found = self.infer(risk);
+            return (found.std_error, found.ci);
+        }
         let found = self.infer(&risk.on(Scale::OddsRatio));
         (found.std_error * risk.value * (1.0 - risk.value), found.ci.map(logistic))
     }

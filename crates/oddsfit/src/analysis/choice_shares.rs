@@ -7,10 +7,14 @@ use serde::Serialize;
 use super::marginal_effects::not_estimable;
 use super::population::population;
 use crate::error::{Error, Result};
+use crate::predict::choices::ChoiceSets;
 use crate::predict::derivatives::Tangent;
 use crate::predict::fit::Fit;
 use crate::predict::row_predictor::RowPredictor;
 use crate::prepare::strata::check_alternatives;
+
+/// The relative step of a central difference, which keeps about ten digits.
+const STEP: f64 = 1e-6;
 
 /// How the shares respond to a change in one column for one alternative.
 #[derive(Clone, Debug, Serialize)]
@@ -56,6 +60,8 @@ pub(crate) fn choice_shares(fit: &Fit, table: &Table, runtime: &Runtime) -> Resu
         rows.clone().for_each(|row| totals[codes[row] as usize] += weights[row] * values(row));
         Vec::from_iter(present.iter().map(|&level| totals[level]))
     };
+    let (choice_sets, tasted) =
+        (ChoiceSets::new(fit, &frame)?, fit.taste_columns(&frame, runtime)?);
     let mut found = RowPredictor::each(fit, &frame, runtime, |row_predictor| {
         if row_predictor
             .null_eta(runtime)?
@@ -66,16 +72,18 @@ pub(crate) fn choice_shares(fit: &Fit, table: &Table, runtime: &Runtime) -> Resu
         {
             return Err(Error::Data("these shares are not estimable: terms are aliased, and a choice set has a combination of values that never occurs in the fitted rows".into()));
         }
-        let mut probabilities =
-            row_predictor.by_block(runtime, |block| row_predictor.eta(block))?.concat();
-        fit.share_within_strata(&frame, &mut probabilities)?;
+        let eta = row_predictor.by_block(runtime, |block| row_predictor.eta(block))?.concat();
+        let probabilities = choice_sets.probabilities(&eta, &tasted, runtime)?;
+        let encodings = || std::iter::once(&fit.encoding).chain(fit.taste_encodings());
         let (totals, mut elasticities, mut withheld) =
             (by_alternative(&|row| probabilities[row]), Vec::new(), Vec::new());
-        for name in fit.encoding.needs().named {
+        for name in
+            oddsfit_data::distinct_names(&Vec::from_iter(encodings().flat_map(|own| own.exprs())))
+        {
             let is_factor =
                 |variable: &Variable| variable.reads(&name) && variable.levels().is_some();
             let (Column::Numbers(values), false) =
-                (table.column(&name)?, fit.encoding.variables.iter().any(is_factor))
+                (table.column(&name)?, encodings().flat_map(|own| &own.variables).any(is_factor))
             else {
                 continue;
             };
@@ -99,12 +107,11 @@ pub(crate) fn choice_shares(fit: &Fit, table: &Table, runtime: &Runtime) -> Resu
             {
                 let alternative = level.map_or("(all)", |level| &labels.levels()[level]).to_owned();
                 // The derivatives of η with respect to the log of the values that change.
+                let changes = |row: usize| {
+                    level.is_none_or(|level| codes[row] as usize == level) && value(row).abs() > 0.0
+                };
                 let logged =
                     |derivatives: &[f64]| {
-                        let changes = |row: usize| {
-                            level.is_none_or(|level| codes[row] as usize == level)
-                                && value(row).abs() > 0.0
-                        };
                         Vec::from_iter(rows.clone().map(|row| {
                             if changes(row) { derivatives[row] * value(row) } else { 0.0 }
                         }))
@@ -119,13 +126,21 @@ pub(crate) fn choice_shares(fit: &Fit, table: &Table, runtime: &Runtime) -> Resu
                     withheld.push(format!("{name} ({alternative})"));
                     continue;
                 }
-                let (derivatives, mut means) = (logged(&derivatives), vec![0.0; count]);
-                rows.clone().for_each(|row| {
-                    means[sets[row] as usize] += probabilities[row] * derivatives[row]
-                });
-                let changes = by_alternative(&|row| {
-                    probabilities[row] * (derivatives[row] - means[sets[row] as usize])
-                });
+                let moved_by = |step: f64| {
+                    let (mut eta, scaled) = (eta.clone(), |row: usize| {
+                        value(row) * (1.0 + step * f64::from(changes(row)))
+                    });
+                    oddsfit_kernels::add_scaled(&mut eta, step, &logged(&derivatives));
+                    let column =
+                        Column::Numbers(frame.spread(rows.clone().map(scaled).collect()).into());
+                    choice_sets.probabilities(
+                        &eta,
+                        &fit.taste_columns(&frame.replacing(&name, &column), runtime)?,
+                        runtime,
+                    )
+                };
+                let (after, before) = (moved_by(STEP)?, moved_by(-STEP)?);
+                let changes = by_alternative(&|row| 0.5 * (after[row] - before[row]) / STEP);
                 let of_shares =
                     changes.iter().zip(&totals).map(|(change, total)| change / total).collect();
                 elasticities.push(Elasticity { column: name.clone(), alternative, of_shares });

@@ -50,7 +50,7 @@ pub struct Ratio {
     pub name: String,
     /// The ratio of the estimates.
     pub estimate: f64,
-    /// Fieller's interval, which is unbounded if the denominator may be zero.
+    /// Fieller's interval, which is unbounded if the denominator may be zero, or a posterior's central one.
     pub ci: Interval,
     /// Its confidence level.
     pub conf_level: f64,
@@ -165,6 +165,16 @@ pub(crate) fn contrasts(fit: &Fit, texts: &[&str]) -> Result<Contrasts> {
 /// The ratio of two sums of coefficients, with Fieller's (1954) interval.
 pub(crate) fn coefficient_ratio(fit: &Fit, numerator: &str, denominator: &str) -> Result<Ratio> {
     let (predictor, functions) = combinations(fit, &[numerator, denominator])?;
+    let (name, conf_level) =
+        (format!("({}) / ({})", numerator.trim(), denominator.trim()), fit.summary.level());
+    if !predictor.draws.is_empty() {
+        let ratios = predictor
+            .draws
+            .iter()
+            .map(|own| value_of(&functions[0], own) / value_of(&functions[1], own));
+        let Inferred { estimate, ci, .. } = Inferred::of_draws(ratios.collect(), conf_level);
+        return Ok(Ratio { name, estimate, ci, conf_level });
+    }
     let values = [0, 1].map(|i| value_of(&functions[i], &predictor.estimates));
     let critical = fit.summary.wald().critical;
     // The ratios r that (a − rb)² ≤ z² var(a − rb) does not reject lie between a quadratic's roots.
@@ -180,12 +190,7 @@ pub(crate) fn coefficient_ratio(fit: &Fit, numerator: &str, denominator: &str) -
     } else {
         Interval(f64::NEG_INFINITY, f64::INFINITY)
     };
-    Ok(Ratio {
-        name: format!("({}) / ({})", numerator.trim(), denominator.trim()),
-        estimate: values[0] / values[1],
-        ci,
-        conf_level: fit.summary.level(),
-    })
+    Ok(Ratio { name, estimate: values[0] / values[1], ci, conf_level })
 }
 
 /// Each addend's factor and its index in `names`. Names may hold any character, so the longest that

@@ -36,6 +36,9 @@ pub struct Inflation {
 pub struct Diagnostics {
     /// The fitted probability.
     pub fitted: Vec<f64>,
+    /// The observed share of events less that.
+    #[serde(skip)]
+    pub response_residual: Vec<f64>,
     /// The residual over its standard deviation.
     pub pearson_residual: Vec<f64>,
     /// The signed root of the row's share of the deviance.
@@ -107,6 +110,10 @@ pub(crate) fn row_diagnostics(fit: &Fit, table: &Table, runtime: &Runtime) -> Re
         fit.summary.pooling.is_some(),
         "a pooled fit has no residuals and leverages by row; fit one completed table, or the complete rows, for those",
     )?;
+    refuse(
+        fit.has_draws(),
+        "a posterior has no residuals and leverages by row; `loo` says whether any row weighs too much",
+    )?;
     fit.require_errors("residuals and leverages", fit.summary.family.has_one_probability())?;
     let table = &*table.conformed(&fit.schema, runtime)?;
     // A model keeps no rows and may keep only robust errors, so the information comes from a refit.
@@ -131,7 +138,7 @@ pub(crate) fn row_diagnostics(fit: &Fit, table: &Table, runtime: &Runtime) -> Re
     model_data.offset.iter().for_each(|offset| oddsfit_kernels::add_scaled(&mut eta, 1.0, offset));
     fit.summary.link.fill(&mut tails, &eta);
     let (mut columns, parameters) = (
-        [(); 5].map(|()| vec![f64::NAN; table.rows()]),
+        [(); 6].map(|()| vec![f64::NAN; table.rows()]),
         fit.summary.edf.unwrap_or(estimate.likelihood().free_parameters() as f64),
     );
     for (index, leverage) in oddsfit_core::leverages(estimate)?.into_iter().enumerate() {
@@ -149,6 +156,7 @@ pub(crate) fn row_diagnostics(fit: &Fit, table: &Table, runtime: &Runtime) -> Re
             2.0 * trials * (side(y, y.ln() - log_p) + side(1.0 - y, (1.0 - y).ln() - log_q));
         let values = [
             log_p.exp(),
+            y - log_p.exp(),
             pearson,
             deviance.max(0.0).sqrt().copysign(pearson),
             leverage,
@@ -156,9 +164,11 @@ pub(crate) fn row_diagnostics(fit: &Fit, table: &Table, runtime: &Runtime) -> Re
         ];
         columns.iter_mut().zip(values).for_each(|(column, value)| column[frame.row(index)] = value);
     }
-    let [fitted, pearson_residual, deviance_residual, leverage, cooks_distance] = columns;
+    let [fitted, response_residual, pearson_residual, deviance_residual, leverage, cooks_distance] =
+        columns;
     Ok(Diagnostics {
         fitted,
+        response_residual,
         pearson_residual,
         deviance_residual,
         leverage,

@@ -54,6 +54,7 @@ fn quotients(before: Totals, after: Totals, step: f64) -> Totals {
     let of_output = |(from, to): (Total, Total)| Total {
         value: quotient((from.value, to.value)),
         gradient: from.gradient.into_iter().zip(to.gradient).map(quotient).collect(),
+        draws: from.draws.into_iter().zip(to.draws).map(quotient).collect(),
         ..from
     };
     before.into_iter().zip(after).map(of_output).collect()

@@ -12,3 +12,4 @@ pub(crate) mod marginal_effects;
 pub(crate) mod margins;
 pub(crate) mod nested_models;
 mod population;
+pub(crate) mod posterior;

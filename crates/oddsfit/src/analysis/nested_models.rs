@@ -40,12 +40,16 @@ pub(crate) fn compare_nested(fit: &Fit, other: &Fit) -> Result<Test> {
     };
     let (fewer, more) = (effects(small), effects(large));
     let is_approximated = |summary: &Summary| {
-        summary
-            .integration
-            .map(|own| Some(own).filter(|own| !matches!(own, Integration::Adaptive { .. })))
+        summary.integration.map(|own| {
+            Some(own).filter(|own| {
+                !matches!(own, Integration::Adaptive { .. } | Integration::Simulated(_))
+            })
+        })
     };
     let test = if more.len() > fewer.len() { Test::on_boundary } else { Test::new };
     let reason: oddsfit_data::Message = match () {
+        () if small.posterior.is_some() || large.posterior.is_some() => "a posterior has no likelihood ratio; compare Bayesian fits with `loo`".into(),
+        () if small.nests.is_some() && (&fits[0].spec.nests, &small.nests) != (&fits[1].spec.nests, &large.nests) => "their nests differ; compare their AIC instead".into(),
         () if small.pooling.is_some() || large.pooling.is_some() => "a pooled fit has no one likelihood; use a joint contrast in the larger model".into(),
         () if small.smooths.is_some() || large.smooths.is_some() => "a smooth's degrees of freedom are chosen by the data; compare their AIC, or read each smooth's own test".into(),
         () if [small, large].iter().any(|summary| summary.method != Method::Mle || summary.covariance != Some(Covariance::Model)) => {

@@ -15,6 +15,7 @@ use crate::analysis::marginal_effects::{Effects, marginal_effects};
 use crate::analysis::margins::options::MarginSpec;
 use crate::analysis::margins::{Margins, margins};
 use crate::analysis::nested_models::compare_nested;
+use crate::analysis::posterior::{Draws, draws, loo};
 use crate::any_model::Saved;
 use crate::drift::Monitor;
 use crate::error::Result;
@@ -28,6 +29,7 @@ use crate::predict::model_file::file_text;
 use crate::prepare::model_data::ModelColumns;
 use crate::report::html::{Report, fit_report};
 use crate::results::inference::{TermTests, Test};
+use crate::results::posterior::Loo;
 use crate::results::random::GroupEffects;
 use crate::spec::threshold_rule::Rule;
 
@@ -100,6 +102,32 @@ impl Fit {
     /// The likelihood-ratio test of this model against one that it contains, or that contains it.
     pub fn compare(&self, other: &Self) -> Result<Test> {
         compare_nested(self, other)
+    }
+
+    /// The posterior's draws of the coefficients, in a Bayesian fit.
+    ///
+    /// ```
+    /// # use oddsfit::{Method, Spec, Table};
+    /// let table = Table::new().numbers("y", vec![0.0, 0.0, 1.0, 1.0]).numbers("x", vec![1.0, 2.0, 3.0, 4.0]);
+    /// let fit = Spec::new("y ~ x").method(Method::Bayes).draws(4_000).fit(&table)?;
+    /// assert_eq!(fit.draws()?.shape, [4, 1_000, 2]);
+    /// assert!(fit.term("x").unwrap().posterior.unwrap().p_positive > 0.8);
+    /// # Ok::<(), oddsfit::Error>(())
+    /// ```
+    pub fn draws(&self) -> Result<Draws> {
+        draws(self)
+    }
+
+    /// Leave-one-out cross-validation of this Bayesian fit and any `others`, on the `table` that they were fitted to.
+    pub fn loo(&self, others: &[&Self], table: &Table, runtime: &Runtime) -> Result<Loo> {
+        loo(&[&[self], others].concat(), table, runtime)
+    }
+
+    /// The columns that [`Self::loo`] reads.
+    pub fn loo_needs(&self, others: &[&Self]) -> Result<oddsfit_data::Needs> {
+        let mut needs = self.fitted_needs()?;
+        others.iter().try_for_each(|own| own.fitted_needs().map(|more| needs.add(more)))?;
+        Ok(needs)
     }
 
     /// Each group's own effects, with their intervals, in a model with random effects.

@@ -3,6 +3,7 @@
 
 mod deserializer;
 mod keywords;
+mod like_glm;
 
 use oddsfit_data::{Code, Message};
 use serde::de::DeserializeOwned;
@@ -10,6 +11,9 @@ use serde_json::Value;
 
 use self::deserializer::{Given, Mismatch};
 pub use self::keywords::{keywords, reading_options, refuse_file_options};
+pub use self::like_glm::{
+    design_matrix, fitted_rows, linear_predictors, r_names, sequential_tests, term_names,
+};
 use crate::error::Error;
 
 /// Why some options cannot be read.

@@ -357,6 +357,10 @@ pub(crate) fn margins(
 ) -> Result<Margins> {
     spec.needs(fit)?;
     fit.require_errors("margins", true)?;
+    refuse(
+        fit.summary.nests.is_some(),
+        "a nested logit has no risks or odds ratios of single rows; `effects` gives its shares and elasticities",
+    )?;
     let wants_risks = !fit.summary.family.is_stratified();
     let found =
         with_averager(fit, table, wants_risks, runtime, |own| margins_of(own, spec, wants_risks))?;

@@ -9,6 +9,7 @@ use crate::analysis::margins::options::MarginSpec;
 use crate::error::Result;
 use crate::predict::fit::Fit;
 use crate::report::paper::TableSpec;
+use crate::report::plot::margins::{odds_ratio_plot, risk_plot};
 use crate::report::plot::svg::Plot;
 
 /// A longer table is no paper's, and more figures are not read. Both are judgements.
@@ -77,7 +78,7 @@ pub(super) fn risk_section(fit: &Fit, table: &Table, runtime: &Runtime) -> Resul
             .iter()
             .fold(MarginSpec::default().at(&name), |spec, other| spec.by(other));
         let found = optional(margins(fit, table, &spec, runtime))?;
-        let plot = found.and_then(|own| own.risk_plot().or_else(|| own.odds_ratio_plot()));
+        let plot = found.and_then(|own| risk_plot(&own).or_else(|| odds_ratio_plot(&own)));
         plots.extend(plot.map(|own| Plot { name: format!("{}-{}", own.name, index + 1), ..own }));
     }
     let (title, text) = match has_risks {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::Section;
-use crate::output::numbers::{number, p_value, ratio};
+use crate::output::numbers::{number, ratio};
 use crate::output::table::PagePart;
 use crate::predict::fit::Fit;
 use crate::report::plot::forest::{Forest, ForestRow};
@@ -25,12 +25,16 @@ const MOST_CLASSES: usize = 6;
 
 /// What terms are ranked by: the size of the test statistic or, under a penalty, of the estimate.
 pub(crate) fn importance(term: &Term) -> f64 {
-    term.lr_statistic.map(f64::sqrt).or(term.z).or(term.estimate).map_or(0.0, f64::abs)
+    let sampled = term
+        .posterior
+        .and(term.estimate.zip(term.std_error))
+        .map(|(estimate, error)| estimate / error);
+    term.lr_statistic.map(f64::sqrt).or(term.z).or(sampled).or(term.estimate).map_or(0.0, f64::abs)
 }
 
 /// The slopes that have a value.
 pub(crate) fn slopes(summary: &Summary) -> impl Iterator<Item = &Term> {
-    let cuts = summary.family.cut_points(summary.classes.len());
+    let cuts = summary.trailing_terms();
     let terms = summary.terms[..summary.terms.len().saturating_sub(cuts)].iter();
     terms.filter(|term| {
         term.name != "(Intercept)" && term.estimate.is_some_and(|estimate| estimate != 0.0)
@@ -56,7 +60,7 @@ fn listing<'a>(summary: &Summary, terms: impl Iterator<Item = &'a Term> + Clone)
         );
         let (estimate, p) = (
             [Some(estimate), term.std_error.map(|error| number(error, 3))],
-            term.p_value.map(p_value),
+            crate::report::tables::fit::evidence(term),
         );
         let figures = match ratios {
             true => [
@@ -83,7 +87,7 @@ fn listing<'a>(summary: &Summary, terms: impl Iterator<Item = &'a Term> + Clone)
             "Term",
             first,
             &interval_title(summary.level()),
-            "p",
+            crate::report::tables::fit::evidence_title(summary),
             "Coefficient",
             "Std. error",
             "",

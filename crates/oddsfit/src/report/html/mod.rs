@@ -9,6 +9,7 @@ mod imputation;
 mod influence;
 mod penalty;
 pub(crate) mod performance;
+mod posterior;
 mod prose;
 mod random_effects;
 
@@ -178,6 +179,7 @@ pub(crate) fn fit_report(
     }
     sections.push(estimates::section(fit));
     sections.extend(summary.pooling.as_ref().and_then(imputation::section));
+    sections.extend(posterior::section(fit));
     sections.extend(random_effects::section(fit));
     sections.extend(importance::section(fit).filter(|_| study == Study::Prediction));
     sections.extend(

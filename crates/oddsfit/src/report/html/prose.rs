@@ -102,9 +102,14 @@ fn findings(fit: &Fit) -> String {
                     .is_some_and(|rest| rest.is_empty() || rest.starts_with(['[', ':']))
             })
     };
-    let (tested, clear) = (slopes(summary).any(|term| term.p_value.is_some()), |term: &&Term| {
-        term.p_value.is_none_or(|p| p < 0.05)
-    });
+    let (tested, clear) = (
+        slopes(summary).any(|term| term.p_value.is_some() || term.posterior.is_some()),
+        |term: &&Term| {
+            term.p_value
+                .or(term.posterior.map(|own| 1.0 - (2.0 * own.p_positive - 1.0).abs()))
+                .is_none_or(|p| p < 0.05)
+        },
+    );
     let mut terms: Vec<&Term> = slopes(summary).filter(clear).filter(alone).collect();
     terms.sort_by(|a, b| importance(b).total_cmp(&importance(a)));
     let sentences = terms
@@ -260,6 +265,7 @@ pub(crate) fn methods(fit: &Fit) -> Vec<String> {
         )
     }));
     text.extend(crate::report::tables::fit::working_correlation(summary));
+    text.extend(crate::report::tables::posterior::sampling_notes(summary));
     text.extend(summary.cv.as_ref().map(|cv| {
         let rule = if cv.rule == CvRule::Minimum {
             "the least deviance"

@@ -64,8 +64,8 @@ pub(super) fn crude_fit(fit: &Fit, term: usize, table: &Table, runtime: &Runtime
     spec.per.iter_mut().for_each(|own| own.retain(|name, _| is_own(name)));
     let nominal = Vec::from_iter(names(&spec.nominal).iter().filter(|own| is_own(own)).cloned());
     spec.nominal = (!nominal.is_empty()).then(|| nominal.into());
-    (spec.term, spec.proportional_odds_test, spec.only_term) =
-        (None, None, Some(columns.terms[term].name.clone()));
+    (spec.term, spec.proportional_odds_test, spec.only_terms) =
+        (None, None, Some(vec![columns.terms[term].name.clone()]));
     fit_estimates(&spec, table, runtime).map_err(|error| match error {
         Error::Interrupted => error,
         _ => Error::Data(
@@ -110,6 +110,7 @@ fn p_value(
     let full_name = class.map_or(name.into(), |class| format!("{class}/{name}"));
     let is_contained = fit.encoding.terms.iter().any(|own| own.contains(&fit.encoding.terms[term]));
     match (summary.lr_tests.iter().flatten().find(|own| own.name == full_name), rows) {
+        _ if summary.posterior.is_some() => None,
         (Some(test), _) => Some(test.p_value),
         (_, [(_, only)]) if !is_contained => only.p_value,
         _ => tester?.test(term, Hypothesis::NoEffect).map(|own| own.p_value),

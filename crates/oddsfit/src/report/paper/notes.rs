@@ -70,6 +70,12 @@ fn method(summary: &Summary) -> String {
             .iter()
             .map(|own| format!(" {} imputations were pooled by Rubin's rules.", own.imputations)),
     );
+    text.extend(
+        crate::report::tables::posterior::sampling_notes(summary)
+            .iter()
+            .take(2)
+            .map(|own| format!(" {own}")),
+    );
     let robust = summary.covariance.filter(|&own| own != Covariance::Model);
     text.extend(robust.map(|own| format!(" Standard errors are {}.", errors_name(summary, own))));
     text.extend(
@@ -115,7 +121,14 @@ impl PaperTable {
         let any = |test: &dyn Fn(&Fit) -> bool| fits.iter().any(|own| test(own));
         let lacks_estimates = self.cells().any(|own| matches!(own.1, TableCell::NotEstimable));
         let terms = [
-            (true, "CI, confidence interval"),
+            (
+                true,
+                if fits.iter().all(|own| own.has_draws()) {
+                    "CI, credible interval"
+                } else {
+                    "CI, confidence interval"
+                },
+            ),
             (lacks_estimates, "NE, not estimable"),
             (self.odds_ratios, "OR, odds ratio"),
         ];
@@ -132,10 +145,9 @@ impl PaperTable {
         let switched =
             crude.iter().filter(|own| own.summary.method != fits[fits.len() - 1].summary.method);
         let switched = Vec::from_iter(switched.filter_map(|own| {
-            let variable = self
-                .variables
-                .iter()
-                .find(|variable| Some(&variable.term) == own.spec.only_term.as_ref())?;
+            let variable = self.variables.iter().find(|variable| {
+                own.spec.only_terms.iter().flatten().any(|term| *term == variable.term)
+            })?;
             Some(format!(
                 " The crude fit of {} is by {}.",
                 variable.label,

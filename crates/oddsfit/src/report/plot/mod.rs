@@ -4,6 +4,6 @@ pub(crate) mod bins;
 pub(crate) mod chart;
 pub(crate) mod forest;
 pub(crate) mod labelled_forest;
-mod margins;
+pub(crate) mod margins;
 mod scale;
 pub(crate) mod svg;

@@ -31,6 +31,8 @@ pub(crate) fn method_name(summary: &Summary) -> String {
         }
         (Method::Firth, _) => "Firth's penalized likelihood".into(),
         (Method::Cauchy, _) => "posterior mode under Cauchy priors".into(),
+        (Method::Bayes, _) => "sampling from the posterior".into(),
+        _ if summary.nests.is_some() => "maximum likelihood with nests".into(),
         (Method::Exact, _) => "exact conditional inference".into(),
         _ if let Some(structure) = summary.correlation => {
             format!(
@@ -179,6 +181,20 @@ pub(crate) fn remarks(term: &Term) -> String {
     remarks.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
+/// A term's p-value, or its posterior probability of being above zero.
+pub(crate) fn evidence(term: &Term) -> Option<String> {
+    let probability = |own: f64| match own {
+        ..0.001 => "<0.001".into(),
+        _ if own > 0.999 => ">0.999".into(),
+        _ => format!("{own:.3}"),
+    };
+    term.posterior.map(|own| probability(own.p_positive)).or(term.p_value.map(p_value))
+}
+
+pub(crate) fn evidence_title(summary: &Summary) -> &'static str {
+    if summary.posterior.is_some() { "P(> 0)" } else { "p" }
+}
+
 fn row(term: &Term, odds_ratios: bool) -> Vec<String> {
     let estimate =
         term.estimate.map_or_else(|| word(term.status).to_string(), |estimate| number(estimate, 4));
@@ -188,7 +204,7 @@ fn row(term: &Term, odds_ratios: bool) -> Vec<String> {
         term.std_error.map(|error| number(error, 4)),
         term.z.map(|z| format!("{z:.2}")),
         term.fmi.and(term.df).map(|df| format!("{df:.*}", usize::from(df < 10.0))),
-        term.p_value.map(p_value),
+        evidence(term),
         term.odds_ratio.map(ratio),
         term.odds_ratio_ci.map(|ci| interval(ci, ratio)).or(on_scale),
         term.fmi.map(|fmi| format!("{fmi:.2}")),
@@ -329,13 +345,16 @@ fn footer(summary: &Summary) -> Vec<String> {
             .map(|(threshold, reason)| format!("Threshold: {}, {reason}.", number(threshold, 4))),
     );
     let convergence = &summary.convergence;
-    lines.push(format!(
-        "{} by {} in {} passes, with a relative gap of {:.0e}.",
-        if convergence.converged { "Converged" } else { "Stopped short" },
-        convergence.solver,
-        convergence.passes,
-        convergence.gap
-    ));
+    lines.extend(super::posterior::sampling_notes(summary));
+    lines.extend(summary.posterior.is_none().then(|| {
+        format!(
+            "{} by {} in {} passes, with a relative gap of {:.0e}.",
+            if convergence.converged { "Converged" } else { "Stopped short" },
+            convergence.solver,
+            convergence.passes,
+            convergence.gap
+        )
+    }));
     lines.extend(summary.notes.iter().cloned());
     lines
 }
@@ -385,7 +404,7 @@ pub(crate) fn term_table(summary: &Summary, terms: &[&Term]) -> PagePart {
         "Std. error",
         statistic,
         "df",
-        "p",
+        evidence_title(summary),
         "Odds ratio",
         &title,
         "FMI",
@@ -409,6 +428,7 @@ pub(crate) fn test_tables(summary: &Summary) -> impl Iterator<Item = PagePart> {
     let found = [
         ("Likelihood-ratio test", summary.lr_tests.as_deref()),
         ("Wald test", summary.wald_tests.as_deref()),
+        ("Test", summary.plain_logit_test.as_ref().map(std::slice::from_ref)),
         ("Proportional odds (Brant)", summary.proportional_odds_test.as_deref()),
         (
             "Independence of irrelevant alternatives",

@@ -29,47 +29,43 @@ fn by_setting<'a>(
     Some(table(names.len() + 1, &header, rows.map(line)))
 }
 
-impl Margins {
-    fn settings_of(&self, pair: &Pair) -> Settings {
-        let change = Setting::Level(format!("{} vs {}", pair.value, pair.reference));
-        [&pair.within[..], &[(self.compared.clone().unwrap_or_default(), change)]].concat()
-    }
+fn settings_of(margins: &Margins, pair: &Pair) -> Settings {
+    let change = Setting::Level(format!("{} vs {}", pair.value, pair.reference));
+    [&pair.within[..], &[(margins.compared.clone().unwrap_or_default(), change)]].concat()
+}
 
-    pub(crate) fn tables(&self) -> Vec<PagePart> {
-        let (title, short) = (&interval_title(self.conf_level)[..], |value| number(value, 3));
-        let risks = self.risks.iter().map(|own| {
-            (
-                own.at.clone(),
-                &own.class,
-                vec![short(own.estimate), short(own.std_error), interval(own.ci, short)],
-            )
-        });
-        let comparisons = self.comparisons.iter().map(|own| {
-            let figures = [
-                &with_interval(Some(own.risk_difference), short)[..],
-                &[p_value(own.risk_difference.p_value)],
-                &with_interval(Some(own.risk_ratio), ratio),
-                &with_interval(Some(own.marginal_odds_ratio), ratio),
-            ];
-            (self.settings_of(&own.pair), &own.pair.class, figures.concat())
-        });
-        let odds_ratios = self.odds_ratios.iter().map(|own| {
-            let figures = [
-                &with_interval(Some(own.odds_ratio), ratio)[..],
-                &[p_value(own.odds_ratio.p_value)],
-            ];
-            (self.settings_of(&own.pair), &own.pair.class, figures.concat())
-        });
-        let tables = [
-            by_setting(&["Adjusted risk", "Std. error", title], risks),
-            by_setting(
-                &["Risk difference", title, "p", "Risk ratio", title, "Marginal OR", title],
-                comparisons,
-            ),
-            by_setting(&["Odds ratio", title, "p"], odds_ratios),
+fn tables(margins: &Margins) -> Vec<PagePart> {
+    let (title, short) = (&interval_title(margins.conf_level)[..], |value| number(value, 3));
+    let risks = margins.risks.iter().map(|own| {
+        (
+            own.at.clone(),
+            &own.class,
+            vec![short(own.estimate), short(own.std_error), interval(own.ci, short)],
+        )
+    });
+    let comparisons = margins.comparisons.iter().map(|own| {
+        let figures = [
+            &with_interval(Some(own.risk_difference), short)[..],
+            &[p_value(own.risk_difference.p_value)],
+            &with_interval(Some(own.risk_ratio), ratio),
+            &with_interval(Some(own.marginal_odds_ratio), ratio),
         ];
-        tables.into_iter().flatten().collect()
-    }
+        (settings_of(margins, &own.pair), &own.pair.class, figures.concat())
+    });
+    let odds_ratios = margins.odds_ratios.iter().map(|own| {
+        let figures =
+            [&with_interval(Some(own.odds_ratio), ratio)[..], &[p_value(own.odds_ratio.p_value)]];
+        (settings_of(margins, &own.pair), &own.pair.class, figures.concat())
+    });
+    let tables = [
+        by_setting(&["Adjusted risk", "Std. error", title], risks),
+        by_setting(
+            &["Risk difference", title, "p", "Risk ratio", title, "Marginal OR", title],
+            comparisons,
+        ),
+        by_setting(&["Odds ratio", title, "p"], odds_ratios),
+    ];
+    tables.into_iter().flatten().collect()
 }
 
 impl fmt::Display for Margins {
@@ -90,7 +86,7 @@ impl fmt::Display for Margins {
             },
         ];
         let notes = PagePart::Text(notes.into_iter().flatten().collect());
-        Page([warnings(&self.warnings)].into_iter().chain(self.tables()).chain([notes]).collect())
+        Page([warnings(&self.warnings)].into_iter().chain(tables(self)).chain([notes]).collect())
             .fmt(out)
     }
 }

@@ -15,6 +15,7 @@ pub(crate) fn integration_name(integration: Integration) -> String {
         Integration::GaussHermite { points } => {
             format!("adaptive Gauss–Hermite quadrature with {points} points")
         }
+        Integration::Simulated(own) => format!("simulation with {} draws a person", own.draws),
         Integration::Laplace => "Laplace's approximation".into(),
     }
 }
@@ -69,6 +70,7 @@ impl fmt::Display for GroupEffects {
                 number(own.estimate, 3),
                 number(own.std_error, 3),
                 interval(own.ci, |bound| number(bound, 3)),
+                own.coefficient.map_or(String::new(), |own| number(own, 3)),
             ];
             [&own.group, &own.term, &own.level].into_iter().cloned().chain(figures).collect()
         };
@@ -79,6 +81,7 @@ impl fmt::Display for GroupEffects {
             "Estimate",
             "Std. error",
             &interval_title(self.conf_level),
+            "Own coefficient",
         ];
         Page(vec![table(3, &header, self.effects.iter().map(row))]).fmt(out)
     }
