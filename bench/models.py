@@ -4,6 +4,7 @@ Every fit includes its standard errors, unless an entrant's name says otherwise.
 """
 
 import sys
+import time
 from pathlib import Path
 
 import jobs  # First, since it sets up the environment for NumPy.
@@ -256,6 +257,202 @@ def levels(rng: Rng, scale: float, folder: Path) -> Job:
     )
 
 
+def effective_size(draws: np.ndarray) -> float:
+    """The least of any coefficient, for draws shaped (chain, draw, coefficient)."""
+    import arviz
+
+    return float(arviz.ess(arviz.convert_to_dataset(draws), method="mean").x.min())
+
+
+def sampled(sample: jobs.Callable[[], tuple[float, np.ndarray]]) -> jobs.Entrant:
+    """An entrant whose time is for 1,000 effective draws, and whose answer is the first slope."""
+
+    def run() -> jobs.Timing:
+        seconds, draws = sample()
+        return seconds * 1e3 / effective_size(draws), float(np.median(draws[..., 1]))
+
+    return run
+
+
+def own_posterior(formula: str, table: pd.DataFrame) -> tuple[float, np.ndarray]:
+    import oddsfit
+
+    start = time.perf_counter()
+    draws = oddsfit.fit(formula, table, method="bayes").draws()
+    return time.perf_counter() - start, draws
+
+
+def pymc_model(table: pd.DataFrame) -> object:
+    """Our default priors, with any groups' effects non-centred."""
+    import pymc
+
+    X = table.filter(like="x").to_numpy()
+    with pymc.Model() as model:
+        slopes = pymc.StudentT("slopes", nu=7, sigma=1.25 / X.std(axis=0, ddof=1))
+        eta = pymc.StudentT("start", nu=7, sigma=10) + pymc.math.dot(X - X.mean(axis=0), slopes)
+        if "g" in table:
+            effects = pymc.Normal("z", shape=table.g.nunique())[table.g.to_numpy()]
+            eta += pymc.HalfStudentT("deviation", nu=3, sigma=2.5) * effects
+        pymc.Bernoulli("y", logit_p=eta, observed=table.y.to_numpy())
+    return model
+
+
+def nutpie_posterior(table: pd.DataFrame) -> tuple[float, np.ndarray]:
+    import nutpie
+
+    compiled = nutpie.compile_pymc_model(pymc_model(table))
+    start = time.perf_counter()
+    found = nutpie.sample(compiled, chains=4, cores=2, seed=1, progress_bar=False).posterior
+    return time.perf_counter() - start, np.dstack([found.start, found.slopes])
+
+
+def numpyro_posterior(table: pd.DataFrame) -> tuple[float, np.ndarray]:
+    """In single precision, as is its default. The run is timed once it has been compiled."""
+    import numpyro
+
+    numpyro.set_host_device_count(2)
+    import jax
+    from numpyro import distributions, infer, sample
+
+    X, y = table.filter(like="x").to_numpy(), table.y.to_numpy()
+
+    def model() -> None:
+        slopes = sample("slopes", distributions.StudentT(7, 0, 1.25 / X.std(axis=0, ddof=1)))
+        eta = sample("start", distributions.StudentT(7, 0, 10)) + (X - X.mean(axis=0)) @ slopes
+        if "g" in table:
+            half = distributions.FoldedDistribution(distributions.StudentT(3, 0, 2.5))
+            effects = sample("z", distributions.Normal().expand([table.g.nunique()]))
+            eta += sample("deviation", half) * effects[table.g.to_numpy()]
+        sample("y", distributions.Bernoulli(logits=eta), obs=y)
+
+    @jax.pmap
+    def chains(key: jax.Array) -> dict:
+        runs = infer.MCMC(infer.NUTS(model), num_warmup=400, num_samples=2000, progress_bar=False)
+        runs.run(key)
+        return runs.get_samples()
+
+    keys = jax.random.split(jax.random.PRNGKey(1), 2)
+    compiled = chains.lower(keys).compile()
+    start = time.perf_counter()
+    found = jax.block_until_ready(compiled(keys))
+    return time.perf_counter() - start, np.dstack([found["start"], found["slopes"]])
+
+
+def posteriors(formula: str, table: pd.DataFrame) -> Job:
+    samplers = {
+        "oddsfit": lambda: own_posterior(formula, table),
+        "nutpie": lambda: nutpie_posterior(table),
+        "NumPyro": lambda: numpyro_posterior(table),
+    }
+    return Job({name: sampled(sample) for name, sample in samplers.items()}, 3e-2)
+
+
+def bayes(rng: Rng, scale: float, folder: Path) -> Job:
+    """The posterior of 5,000 rows and 20 numbers, for 1,000 effective draws."""
+    frame, score = numbers(rng, int(5_000 * scale), 20)
+    table = frame.assign(y=coin(rng, score + frame.x0 - 1))
+
+    def rustmc() -> tuple[float, np.ndarray]:
+        from rustmc import ModelBuilder
+
+        model, X = ModelBuilder(), np.column_stack([np.ones(len(frame)), frame])
+        eta = model.vector_normal_prior("b", X.shape[1], 0.0, 2.5) @ "X"
+        model.bernoulli_logit_likelihood("obs", eta, "y")
+        compiled, data = model.compile(), {"X": X, "y": table.y.to_numpy(float)}
+        start = time.perf_counter()
+        fit = compiled.sample(
+            data, chains=2, warmup=400, draws=2000, seed=1, threads=2, show_progress=False
+        )
+        return time.perf_counter() - start, np.stack(list(fit.get_samples_2d().values()), axis=-1)
+
+    own = sampled(lambda: own_posterior("y ~ .", table))
+    return Job({"oddsfit": own, "rustmc": sampled(rustmc)}, 3e-2)
+
+
+def tastes(rng: Rng, scale: float, folder: Path) -> Job:
+    """Mixed logit on the electricity panel: six independent normal coefficients and 500 draws."""
+    table, names = (
+        pd.read_csv(Path(__file__).parents[1] / "tests/new-models/data/electricity.csv"),
+        ["pf", "cl", "loc", "wk", "tod", "seas"],
+    )
+    terms = " + ".join(names)
+
+    def xlogit() -> float:
+        from xlogit import MixedLogit
+
+        model = MixedLogit()
+        model.fit(
+            table[names],
+            table.chosen,
+            names,
+            table.alt,
+            table.set,
+            dict.fromkeys(names, "n"),
+            panels=table.person,
+            n_draws=500,
+            verbose=0,
+        )
+        return model.loglikelihood
+
+    formula = f"chosen ~ {terms} + (0 + {terms} || person)"
+    return Job(
+        {
+            "oddsfit": timed(
+                lambda: ours(
+                    formula, table, family="conditional", strata="set", simulation_draws=500
+                )["log_likelihood"]
+            ),
+            "xlogit": timed(xlogit),
+        },
+        5e-3,
+    )
+
+
+def smooth(rng: Rng, scale: float, folder: Path) -> Job:
+    """Five smooths on 300,000 rows; the deviance."""
+    frame, _ = numbers(rng, int(300_000 * scale), 5)
+    y = coin(rng, np.sin(2 * frame.x0) + 0.3 * frame.x1**2 - np.abs(frame.x2) + 0.5 * frame.x3)
+    table, formula = frame.assign(y=y), "y ~ " + " + ".join(f"s({x})" for x in frame)
+
+    def gamrs() -> float:
+        from gamrs import CrTerm, Gam
+
+        p = np.ravel(
+            Gam(terms=[CrTerm(x, k=10) for x in frame], family="binomial", method="fREML")
+            .fit(frame, np.asarray(y, float))
+            .predict(frame)
+        )
+        return -2 * np.log(np.where(y, p, 1 - p)).sum()
+
+    cubic = formula.replace(")", ", bs = 'cr')")
+    return Job(
+        {
+            "oddsfit": timed(lambda: ours(formula, table)["deviance"]),
+            "gamrs": timed(gamrs),
+            "bam": in_r(
+                folder,
+                "mgcv",
+                table,
+                f"bam({cubic}, binomial, d, discrete = TRUE, nthreads = 2)",
+                "deviance(m)",
+            ),
+        },
+        1e-3,
+    )
+
+
+def bayes_wide(rng: Rng, scale: float, folder: Path) -> Job:
+    """The posterior of 5,000 rows and 200 numbers, for 1,000 effective draws."""
+    frame, score = numbers(rng, int(5_000 * scale), 200)
+    return posteriors("y ~ .", frame.assign(y=coin(rng, score + frame.x0)))
+
+
+def bayes_groups(rng: Rng, scale: float, folder: Path) -> Job:
+    """The posterior of 200 random intercepts with 25 rows each, for 1,000 effective draws."""
+    frame, score, terms = grouped(rng, int(200 * scale), 25, 5, 1.0)
+    return posteriors(f"y ~ {terms} + (1 | g)", frame.assign(y=coin(rng, score + frame.x0)))
+
+
 MAKERS = (
     random_one,
     random_slope,
@@ -266,6 +463,11 @@ MAKERS = (
     gee,
     replicates,
     impute,
+    bayes,
+    bayes_wide,
+    bayes_groups,
+    tastes,
+    smooth,
 )
 
 if __name__ == "__main__":

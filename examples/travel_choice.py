@@ -1,4 +1,4 @@
-"""A choice among ways to travel, and what the model makes of a second, identical bus."""
+"""A choice among ways to travel, and what three models make of a second, identical bus."""
 
 import pandas as pd
 from shared import REFERENCE
@@ -6,16 +6,28 @@ from shared import REFERENCE
 import oddsfit
 
 trips = pd.read_csv(REFERENCE / "travel_mode.csv")
-options = {"family": "conditional", "strata": "individual", "alternative": "mode"}
-fit = oddsfit.fit("choice ~ mode + wait + gcost", trips, iia_test="air", **options)
-print(f"A minute of waiting is worth {fit.ratio('wait', 'gcost')['estimate']:.1f} in cost")
+trips["service"] = trips["mode"].replace("bus", "red bus")
+trips["mode_name"] = trips["mode"]
+trips["nest"] = trips["mode"].where(trips["mode"] == "air", "ground")
+blue = trips[trips["mode"] == "bus"].assign(service="blue bus")
 
+formula = "choice ~ mode + wait + gcost + income_air"
+options = {"family": "conditional", "strata": "individual", "alternative": "service"}
+plain = oddsfit.fit(formula, trips, iia_test="air", **options)
+nested = oddsfit.fit(formula, trips, nests="nest", **options)
+painted = oddsfit.fit(formula, trips, nests="mode_name", dissimilarity={"bus": 0.01}, **options)
+print(f"Independence of the air alternative: p = {plain.to_dict()['iia_test']['p_value']:.0e}")
+print(f"Dissimilarity on the ground: {nested.coef['dissimilarity[ground]']:.2f}")
+worth = nested.ratio("wait", "gcost")
+low, high = worth["ci"]
+print(f"A minute of waiting is worth {worth['estimate']:.1f} in cost ({low:.1f} to {high:.1f})")
 
-def shares(offered: pd.DataFrame) -> str:
-    chances = offered.assign(chance=fit.predict(offered)).groupby("mode").chance.sum()
-    return ", ".join(f"{mode} {share:.0%}" for mode, share in (chances / chances.sum()).items())
-
-
-print("With a red bus:", shares(trips))
-print("And a blue one:", shares(pd.concat([trips, trips[trips["mode"] == "bus"]])))
-print(f"Independence of the air alternative: p = {fit.to_dict()['iia_test']['p_value']:.0e}")
+for title, fit, offered in [
+    ("With a red bus", nested, trips),
+    ("And a blue one, plain", plain, pd.concat([trips, blue])),
+    ("In a nest for the ground", nested, pd.concat([trips, blue])),
+    ("In a nest for buses", painted, pd.concat([trips, blue])),
+]:
+    found = fit.shares(offered)
+    shares = zip(found["alternatives"], found["shares"], strict=True)
+    print(f"{title}:", ", ".join(f"{name} {share:.0%}" for name, share in shares))

@@ -114,6 +114,7 @@ def test_the_bootstrap_sees_through_noise_and_is_seeded():
         for how in ({}, {"threads": 1}, {"seed": 1})
     )
     assert first["training"] > 0.62 > 0.58 > first["validated"]
+    assert first.pop("ci") == approx(serial.pop("ci"))
     assert first == approx(serial)
     assert first["validated"] != other["validated"]
 

@@ -260,7 +260,7 @@ def texts(plot):
 
 def test_the_report_ranks_terms_and_plots_numbers_in_any_unit_alike():
     frame = FRAME.assign(b=FRAME.b * 1e5, flag=FRAME.w % 2)
-    fit = oddsfit.fit("y ~ b + g + a + flag", frame)
+    fit = oddsfit.fit("y ~ b + g + a + flag", frame, study="prediction")
     plots = fit.report().plots
     sizes = against_average(fit, frame, frame).abs().mean().sort_values(ascending=False)
     ranking = texts(plots["importance"])

@@ -6,7 +6,9 @@ from support import cases
 
 import oddsfit
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(Laplace|biased away|information on)")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:.*(Laplace|biased away|information on|only the prior|dissimilarity)"
+)
 CASES = cases("new-models")
 
 

@@ -20,6 +20,7 @@ RIDGE, CV = {"penalty": 0.02}, {"penalty": "cv", "penalties": [0.1, 0.01, 0.001]
 FIRTH = {"method": "firth", "ci": "wald"}
 WARDS = {"cluster": "ward"}
 REPLICATES = {"sampling_weights": "share", "replicate_scale": 0.5}
+OWN_TESTS = ["draws", "prior", "prior_centre", "prior_scale", "lognormal", "simulation_draws"]
 # The values to try of each option, with any others that it needs. The rest are tried as true.
 VALUES = {
     "family": [],
@@ -33,6 +34,10 @@ VALUES = {
     "offset": ["exposure"],
     "strata": [["set", "ward"]],
     "alternative": ["place"],
+    "nests": ["side"],
+    "dissimilarity": [({"left": 0.5}, {"nests": "side"})],
+    # These have tests of their own, as their fits are slow or depend on what is drawn.
+    **dict.fromkeys(OWN_TESTS, ()),
     "cluster": ["ward"],
     "correlation": [("exchangeable", WARDS), ("ar1", {"cluster": "set", "time": "place"})],
     "second_cluster": [("place", WARDS)],
@@ -101,6 +106,7 @@ def table():
     utility = frame.a + rng.gumbel(size=200)
     frame["chosen"] = (utility == utility.groupby(frame["set"]).transform("max")).astype(int)
     frame["place"], frame["exposure"] = frame.index % 5, rng.normal(size=200) / 4
+    frame["side"] = np.where(frame.place < 2, "left", "right")
     # These are alike within a set, as the conditional family needs.
     frame["ward"], frame["fold"] = frame["set"] // 2, frame["set"] // 2 % 3
     frame["count"] = rng.integers(0, 4, 40)[frame["set"]]
@@ -262,6 +268,6 @@ def test_every_option_is_tried():
         if is_allowed(outcome, options := base | choice | {"family": family})
         for name in options
     }
-    assert tried - {"random"} == set(_native.FIT_OPTIONS), (
+    assert tried - {"random"} == set(_native.FIT_OPTIONS) - set(OWN_TESTS), (
         "give these options values that some family takes"
     )

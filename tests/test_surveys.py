@@ -233,7 +233,9 @@ def test_elsewhere_a_subset_is_a_filter_for_all_that_follows(options):
     fit = oddsfit.fit(formula, frame, subset="a > 0 & g != 'r'", **options)
     want, got = oddsfit.fit(formula, rows, **options), fit.to_dict()
     assert [*got.pop("subset").values()][:3] == ["a > 0 & g != 'r'", len(rows), 600 - len(rows)]
-    assert (got["warning_codes"].pop(), "lack a value" in got["warnings"].pop()) == ("subset", True)
+    place = got["warning_codes"].index("subset")
+    del got["warning_codes"][place]
+    assert "lack a value" in got["warnings"].pop(place)
     assert_same_result(got, want.to_dict())
     assert fit.stability(frame)["score"]["psi"] < 1e-12
     fit = pickle.loads(pickle.dumps(fit))
