@@ -1,0 +1,4 @@
+library(testthat)
+library(oddsfit)
+
+test_check("oddsfit")
