@@ -50,6 +50,18 @@ resolved <- function(expression, data, env) {
   list(text = enc2utf8(text), data = data)
 }
 
+# R would give the numbers of a factor's levels, and the library the numbers that they spell.
+refuse_level_numbers <- function(expression, data) {
+  if (!is.call(expression) || is_path(data)) {
+    return()
+  }
+  name <- if (identical(expression[[1]], quote(as.numeric))) as_text(expression[[2]])
+  if (!is.null(name) && is.factor(data[[name]])) {
+    abort("`", name, "` is a factor; put as.numeric(", name, ") in a column of its own")
+  }
+  lapply(as.list(expression)[-1], refuse_level_numbers, data)
+}
+
 # The calls in `expression` that make a factor of one column, such as factor(x), by that column.
 factor_calls <- function(expression) {
   if (!is.call(expression)) {
@@ -108,6 +120,25 @@ with_weights <- function(job, weights, env) {
     values <- "(weights)"
   }
   job$options$weights <- values
+  job
+}
+
+# glm() takes shares of events with their trials as the weights, which the library takes as counts.
+with_counts <- function(job, env) {
+  formula <- str2lang(job$formula)
+  if (is.null(job$options$weights) || is_path(job$data) || length(formula) < 3) {
+    return(job)
+  }
+  shares <- tryCatch(eval(formula[[2]], job$data, env), error = function(problem) NULL)
+  are_shares <- is.double(shares) &&
+    is.null(dim(shares)) &&
+    all(shares >= 0 & shares <= 1, na.rm = TRUE)
+  if (are_shares && any(shares > 0 & shares < 1, na.rm = TRUE)) {
+    parts <- list(share = formula[[2]], trials = as.name(job$options$weights))
+    formula[[2]] <- substitute(cbind((share) * trials, (1 - (share)) * trials), parts)
+    job$formula <- as_text(formula)
+    job$options$weights <- NULL
+  }
   job
 }
 

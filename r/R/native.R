@@ -61,17 +61,20 @@ native <- function(command, models = list(), data = NULL, options = list(), ...)
   reply
 }
 
+# Messages also count rows from 0, for Python.
+in_r_terms <- function(message) gsub(" \\(position [0-9]+\\)", "", message)
+
 raise <- function(reply) {
   if (identical(reply$error$class, "interrupt")) {
     signalCondition(structure(list(), class = c("interrupt", "condition")))
     invokeRestart("abort")
   }
   if (!is.null(reply$error)) {
-    abort(reply$error$message, class = reply$error$class)
+    abort(in_r_terms(reply$error$message), class = reply$error$class)
   }
   for (notice in reply$warnings) {
     class <- c(paste0("oddsfit_", chartr("-", "_", notice$code)), "oddsfit_warning")
-    warning(warningCondition(notice$message, class = class))
+    warning(warningCondition(in_r_terms(notice$message), class = class))
   }
 }
 

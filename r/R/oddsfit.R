@@ -35,10 +35,16 @@ oddsfit <- function(formula, data = NULL, family = NULL, weights, subset, offset
   formula <- stats::as.formula(formula, parent.frame())
   env <- environment(formula)
   found <- resolved(with_offset(formula, call$offset), if (is.null(data)) list() else data, env)
+  refuse_level_numbers(formula, found$data)
   options <- utils::modifyList(Filter(Negate(is.null), family_options(family)), named(list(...)))
-  job <- with_weights(list(data = found$data, options = options), call$weights, env)
+  job <- with_weights(
+    list(formula = found$text, data = found$data, options = options),
+    call$weights,
+    env
+  )
+  job <- with_counts(job, env)
   job <- with_positive(with_subset(job, call$subset, env), formula)
-  fit <- as_model(native("fit", data = job$data, options = job$options, formula = found$text))
+  fit <- as_model(native("fit", data = job$data, options = job$options, formula = job$formula))
   fit[c("call", "formula", "data", "options")] <- list(call, formula, job$data, job$options)
   fit
 }

@@ -92,6 +92,7 @@ test_that("the analyses, the report and the exports are there", {
   expect_match(to_sql(fit), "lwt")
   bayes <- update(fit, method = "bayes")
   expect_equal(apply(draws(bayes), 3, median), coef(bayes))
-  card <- scorecard(low ~ lwt + race + smoke, births, positive = 1)
-  expect_equal(mean(predict(card, births)$probability), 59 / 189)
+  card <- scorecard(low ~ lwt + race + smoke, births, positive = 1, force = "smoke")
+  # Points are rounded, so the mean risk is only near the share of events.
+  expect_equal(mean(predict(card, births)$probability), 59 / 189, tolerance = 0.01)
 })

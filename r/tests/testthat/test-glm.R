@@ -21,6 +21,8 @@ test_that("links, counts, weights, offsets and subsets are given as to glm", {
   expect_like_glm(glm(low ~ lwt, family = binomial("probit"), data = births), births[1:3, ])
   expect_like_glm(glm(cbind(incidence, healthy) ~ factor(period), binomial, read("cbpp")))
   expect_like_glm(glm(cbind(incidence, healthy) ~ period, quasibinomial, read("cbpp")))
+  herds <- transform(read("cbpp"), size = incidence + healthy)
+  expect_like_glm(glm(incidence / size ~ period, binomial, herds, weights = size))
   counted <- transform(births[c("low", "age", "lwt")], n = births$ftv + 1)
   expect_like_glm(glm(low ~ age, binomial, counted, weights = n))
   expect_like_glm(glm(low ~ ., binomial, counted, weights = n + 1))
@@ -78,6 +80,7 @@ test_that("names are found in the formula's environment", {
     fitted(glm(curved, binomial, births)),
     tolerance = 1e-6
   )
+  expect_error(oddsfit(low ~ as.numeric(race), births), "is a factor", class = "oddsfit_error")
   expect_error(oddsfit(low ~ tanh(age), births), "tanh", class = "oddsfit_error")
 })
 

@@ -79,9 +79,9 @@ impl Posterior {
         let mut run = Run {
             length: asked.draws.unwrap_or(USUAL_DRAWS).div_ceil(Self::CHAINS),
             acceptance: ACCEPTANCES[0],
+            is_near_normal: asked.groupings.is_empty() && !asked.is_separated,
         };
-        if asked.groupings.is_empty()
-            && !asked.is_separated
+        if run.is_near_normal
             && let Some(sampler) = Independence::new(density, whitening, &mut rng, runtime)?
             && let Some((points, passes)) =
                 sampler.chains(Self::CHAINS, run.length, &mut rng, runtime)?
@@ -123,7 +123,9 @@ impl Posterior {
                 passes,
             };
             let (worst, longest) = (found.worst(), MOST_DRAWS / Self::CHAINS);
-            if divergences > 0
+            if run.is_near_normal && (divergences > 0 || !worst.passes()) {
+                run.is_near_normal = false;
+            } else if divergences > 0
                 && let Some(&acceptance) = higher.next()
             {
                 run.acceptance = acceptance;

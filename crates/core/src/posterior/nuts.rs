@@ -18,6 +18,9 @@ use crate::error::{Error, Result};
 const WARM_UP: u64 = 150;
 const HIERARCHICAL_WARM_UP: u64 = 400;
 
+/// An exact orbit turns back after π. Three steps pass that, and a longer one could skip the turn.
+const LONGEST_STEP: f64 = 1.2;
+
 struct Target<'a>(&'a Density<'a>, &'a Whitening, Workspace);
 
 #[derive(Debug, thiserror::Error)]
@@ -70,6 +73,8 @@ pub(super) struct Run {
     pub length: usize,
     /// The acceptance rate that the step is tuned to. A higher one makes for shorter steps.
     pub acceptance: f64,
+    /// Whether steps follow a normal density exactly, and so can be long if the posterior is near one.
+    pub is_near_normal: bool,
 }
 
 /// Shows `keep` each point after the warm-up. Returns the numbers of divergences and of gradients.
@@ -83,6 +88,11 @@ pub(super) fn chain(
     let num_tune = if density.hierarchies.is_empty() { WARM_UP } else { HIERARCHICAL_WARM_UP };
     let mut settings = DiagNutsSettings { num_tune, ..Default::default() };
     settings.adapt_options.step_size_settings.target_accept = run.acceptance;
+    if run.is_near_normal {
+        settings.trajectory_kind = nuts_rs::KineticEnergyKind::ExactNormal;
+        settings.adapt_options.step_size_settings.adapt_options.dual_average.max_step_size =
+            LONGEST_STEP;
+    }
     let math = CpuMath::new(Target(density, whitening, Workspace::default()));
     let failed = |_| Error::NotConverged { what: "the sampler" };
     let mut sampler =

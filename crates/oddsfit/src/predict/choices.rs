@@ -2,13 +2,14 @@
 
 use faer::Mat;
 use oddsfit_core::Multinomial;
-use oddsfit_data::{Error as TableError, Expr, ModelFrame};
+use oddsfit_data::{Expr, ModelFrame};
 use oddsfit_kernels::{Runtime, add_scaled, dot};
 use serde::{Deserialize, Serialize};
 
 use super::fit::Fit;
 use super::random_effects::FittedGrouping;
 use crate::error::Result;
+use crate::prepare::strata::cell_error;
 
 /// The sets that one task averages over tastes. A round number.
 const SETS_AT_ONCE: usize = 64;
@@ -92,13 +93,7 @@ impl ChoiceSets {
                 "as in {} of the same choice set, but that nest never held two alternatives in the fitted rows, so how alike these are is unknown; give one a nest of its own, or refit with `--dissimilarity`",
                 frame.place(first)
             );
-            return Err(TableError::cell(
-                frame.place(row),
-                column,
-                frame.table().column(column)?.text(frame.row(row)),
-                problem,
-            )
-            .into());
+            return Err(cell_error(frame, row, column, problem));
         }
         Ok(Self { order, sets, nests, population })
     }

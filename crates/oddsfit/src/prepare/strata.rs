@@ -32,6 +32,19 @@ pub(crate) fn first_uneven<T: PartialEq>(groups: &[u32], values: &[T]) -> Option
     pairs.into_iter().find(|&[first, row]| values[first] != values[row])
 }
 
+/// The error that names the value of a `column` at a `position` in `frame`, and its `problem`.
+pub(crate) fn cell_error(
+    frame: &ModelFrame,
+    position: usize,
+    column: &str,
+    problem: impl Into<oddsfit_data::Message>,
+) -> crate::error::Error {
+    let of_cell = |own: &oddsfit_data::Column| {
+        TableError::cell(frame.place(position), column, own.text(frame.row(position)), problem)
+    };
+    frame.table().column(column).map_or_else(|absent| absent, of_cell).into()
+}
+
 /// Refuses a choice set that offers an alternative twice, which shows that several sets share a name.
 pub(crate) fn check_alternatives(spec: &Spec, frame: &ModelFrame, sets: &[u32]) -> Result<()> {
     let Some(column) = &spec.alternative else { return Ok(()) };
@@ -46,8 +59,7 @@ pub(crate) fn check_alternatives(spec: &Spec, frame: &ModelFrame, sets: &[u32]) 
         frame.place(pair[0].2),
         spec.strata_names().join(",")
     );
-    let value = frame.table().column(column)?.text(frame.row(pair[1].2));
-    Err(TableError::cell(frame.place(pair[1].2), column, value, problem).into())
+    Err(cell_error(frame, pair[1].2, column, problem))
 }
 
 impl Strata {
@@ -103,8 +115,10 @@ impl Strata {
             if let Some(pair) = order.windows(2).find(|pair| {
                 groups[pair[0]] == groups[pair[1]] && values[pair[0]] != values[pair[1]]
             }) {
-                let value = frame.table().column(column)?.text(frame.row(pair[1]));
-                return Err(TableError::cell(frame.place(pair[1]), column, value, format!("unlike another row of its `{name}`; it applies to a whole stratum, so give all its rows one value")).into());
+                let problem = format!(
+                    "unlike another row of its `{name}`; it applies to a whole stratum, so give all its rows one value"
+                );
+                return Err(cell_error(frame, pair[1], column, problem));
             }
         }
         let (weighting, mut seen) = (Weighting::of(spec, frame)?, vec![0.0; total]);

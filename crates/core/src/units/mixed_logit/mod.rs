@@ -277,9 +277,24 @@ impl MixedLogit {
             ends.push((total(&rough, &end, false, runtime)?.loss, end));
         }
         ends.sort_by(|a, b| a.0.total_cmp(&b.0));
-        // Each may be short of its maximum by half its number of parameters, and the coarse rule errs too.
-        let has_other_maxima = ends[ends.len() - 1].0 > ends[0].0 + 2.0 * root.nrows() as f64;
-        let mut start = ends.swap_remove(0).1;
+        let (mut start, mut has_other_maxima) = (ends[0].1.clone(), false);
+        // Each end may be short of its maximum by half the number of parameters, and the coarse rule errs too.
+        // One that is much worse may lie below another maximum, which a finer rule shows.
+        for (_, end) in ends.iter().filter(|own| own.0 > ends[0].0 + 2.0 * root.nrows() as f64) {
+            let finer = || {
+                points
+                    .map_or_else(|| sobol(DRAWS[0], 0), |own| Rule::quadrature(dimensions, own[1]))
+            };
+            match (from(&start, finer()), from(end, finer())) {
+                (Ok(first), Ok(second)) => {
+                    has_other_maxima |= (first.loss - second.loss).abs() > 1.0;
+                    start = if second.loss < first.loss { second.params } else { first.params };
+                }
+                (Err(Error::NoMaximum | Error::Overflow), Ok(second)) => start = second.params,
+                (_, Err(Error::NoMaximum | Error::Overflow)) => (),
+                (Err(other), _) | (_, Err(other)) => return Err(other),
+            }
+        }
 
         // How far another rule moves each estimate, in standard errors, and the log-likelihood.
         let moved = |fit: &UnitFit, rule: Rule| -> Result<(Vec<f64>, f64)> {

@@ -12,7 +12,7 @@ use crate::fit::unpenalized::estimates::UnpenalizedFit;
 use crate::output::numbers::{listed, number};
 use crate::predict::linear_predictor::ParameterMap;
 use crate::prepare::Prepared;
-use crate::prepare::strata::first_uneven;
+use crate::prepare::strata::{cell_error, first_uneven};
 use crate::results::inference::Test;
 use crate::results::summary::Summary;
 use crate::spec::Spec;
@@ -28,14 +28,11 @@ fn check_alternatives(spec: &Spec, frame: &ModelFrame, column: &str, nests: &[u3
     else {
         return Ok(());
     };
-    let (value, problem) = (
-        frame.table().column(column)?.text(frame.row(row)),
-        format!(
-            "unlike {} of the same `{name}`; give each alternative one nest",
-            frame.place(first)
-        ),
+    let problem = format!(
+        "unlike {} of the same `{name}`; give each alternative one nest",
+        frame.place(first)
     );
-    Err(TableError::cell(frame.place(row), column, value, problem).into())
+    Err(cell_error(frame, row, column, problem))
 }
 
 pub(super) fn fit_nests(

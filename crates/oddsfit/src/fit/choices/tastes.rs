@@ -12,7 +12,7 @@ use crate::fit::unpenalized::estimates::UnpenalizedFit;
 use crate::output::numbers::listed;
 use crate::predict::choices::{FittedTastes, Taste};
 use crate::prepare::Prepared;
-use crate::prepare::strata::first_uneven;
+use crate::prepare::strata::{cell_error, first_uneven};
 use crate::results::inference::Test;
 use crate::results::random::Integration;
 use crate::results::summary::Summary;
@@ -40,13 +40,7 @@ fn check_people(spec: &Spec, prepared: &Prepared) -> Result<()> {
                 "unlike {} of the same `{name}`; a person's choices are one unit, so give them one value",
                 frame.place(first)
             );
-            return Err(TableError::cell(
-                frame.place(row),
-                column,
-                frame.table().column(column)?.text(frame.row(row)),
-                problem,
-            )
-            .into());
+            return Err(cell_error(frame, row, column, problem));
         }
     }
     Ok(())
