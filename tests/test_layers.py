@@ -45,5 +45,10 @@ def test_a_types_methods_are_in_its_folder(crate):
 def test_the_architecture_names_only_files_that_exist():
     text = (CRATES.parent / "ARCHITECTURE.md").read_text("utf-8")
     paths = [path.as_posix() + "/" * path.is_dir() for path in CRATES.glob("*/src/**/*")]
-    named = set(re.findall(r"`([a-z_/0-9]+(?:\.rs|/))`", text)) - {"tests/", "fuzz/", "python/"}
+    named = set(re.findall(r"`([a-z_/0-9]+(?:\.rs|/))`", text)) - {
+        "tests/",
+        "fuzz/",
+        "python/",
+        "r/",
+    }
     assert [name for name in named if not any(path.endswith(f"/{name}") for path in paths)] == []

@@ -27,7 +27,7 @@ mod solver;
 mod units;
 
 pub use absorb::AbsorbedFit;
-pub use dataset::centring::{centre, median};
+pub use dataset::centring::centre;
 pub use dataset::outcome::Outcome;
 pub use dataset::{Dataset, RowTotals};
 pub use elastic_net::penalty::ElasticNetPenalty;

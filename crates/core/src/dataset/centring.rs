@@ -19,8 +19,7 @@ pub(crate) fn pilot_rows(design: &Design, weights: Option<&[f64]>) -> Vec<usize>
         .collect()
 }
 
-/// The middle one of some `values`, or the upper of the two.
-pub fn median(values: impl Iterator<Item = f64>, buffer: &mut Vec<f64>) -> Option<f64> {
+pub(crate) fn median(values: impl Iterator<Item = f64>, buffer: &mut Vec<f64>) -> Option<f64> {
     buffer.clear();
     buffer.extend(values);
     let middle = buffer.len() / 2;

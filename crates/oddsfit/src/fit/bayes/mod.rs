@@ -116,9 +116,10 @@ pub(super) fn fit_bayes(
 
     let draws = Vec::from_iter(posterior.draws.parameters.iter().map(|own| map.gather(own)));
     let median = |index: usize| {
-        oddsfit_core::median(draws.iter().map(|own| own[index]), &mut Vec::new()).unwrap_or(0.0)
+        Inferred::of_draws(draws.iter().map(|own| own[index]).collect(), level).estimate
     };
-    let (estimates, whole) = (Vec::from_iter((0..draws[0].len()).map(median)), covariance(&draws));
+    let (estimates, whole) =
+        (runtime.unreported().map(0..draws[0].len(), median)?, covariance(&draws));
     let triangle = (0..whole.nrows()).map(|row| whole.col_as_slice(row)[..=row].to_vec()).collect();
     let random = (!groupings.is_empty())
         .then(|| groups::fitted(&posterior.draws, &draws, &prepared.groups, base_summary))
