@@ -1,4 +1,4 @@
-"""Real engines for the tests to run against."""
+"""Real engines for the tests to run against, and the order of the files."""
 
 import os
 import shutil
@@ -11,6 +11,11 @@ import duckdb
 import pytest
 from engines import in_onnx, in_sql
 from support import needs
+
+
+def pytest_collection_modifyitems(items):
+    """The pairs take longest, and would leave the other workers idle if they came last."""
+    items.sort(key=lambda item: item.path.name != "test_pairs.py")
 
 
 @pytest.fixture(scope="session")
