@@ -69,7 +69,7 @@ test_that("a model survives saveRDS, its own file and a fork", {
 })
 
 test_that("an interrupt stops a fit", {
-  system(sprintf("sleep 1; kill -INT %d", Sys.getpid()), wait = FALSE)
+  system(sprintf("(sleep 1; kill -INT %d)", Sys.getpid()), wait = FALSE)
   found <- tryCatch(
     oddsfit(low ~ age + (1 | ftv), births, method = "bayes", draws = 1e6),
     interrupt = function(own) "stopped"
