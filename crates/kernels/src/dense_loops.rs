@@ -407,11 +407,17 @@ pub fn with_products(targets: &mut [f64], [a, b]: [&[f64]; 2], combine: impl Fn(
 
 /// Σ aᵢ²/bᵢ, where no bᵢ is negative. A term in which both are zero is zero.
 pub fn sum_of_squares_over(a: &[f64], b: &[f64]) -> f64 {
-    let term = |(a, b): (&f64, &f64)| a * a / (b + 1e-300);
-    let ((a, last_a), (b, last_b)) = (a.as_chunks::<WIDEST>(), b[..a.len()].as_chunks::<WIDEST>());
-    let mut sums = [0.0; WIDEST];
-    with_simd!(_simd => for (a, b) in a.iter().zip(b) {
-        sums.iter_mut().zip(a.iter().zip(b)).for_each(|(sum, pair)| *sum += term(pair));
-    });
-    sums.into_iter().chain(last_a.iter().zip(last_b).map(term)).sum()
+    with_simd!(simd => squares_over_with(simd, a, &b[..a.len()]))
+}
+
+#[inline(always)]
+fn squares_over_with<S: Simd>(simd: S, a: &[f64], b: &[f64]) -> f64 {
+    const TINY: f64 = 1e-300;
+    let (mut sums, body) = (splat(simd, 0.0), a.len() - a.len() % Lanes::<S>::LEN);
+    for index in (0..body).step_by(Lanes::<S>::LEN) {
+        let own = load(simd, a, index);
+        sums += own * own / (load(simd, b, index) + TINY);
+    }
+    sums.reduce_sum()
+        + (body..a.len()).map(|index| a[index] * a[index] / (b[index] + TINY)).sum::<f64>()
 }

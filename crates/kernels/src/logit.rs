@@ -3,7 +3,7 @@
 use fearless_simd::prelude::*;
 
 use crate::distribution::logistic_pair;
-use crate::math::{exp, log1p_given};
+use crate::math::{exp, exp_of_reduced, log1p_given, reduce_for_exp};
 use crate::simd::{Lanes, WIDEST, load, splat, store, with_simd};
 
 /// So many factors of at most 2 cannot overflow.
@@ -55,8 +55,8 @@ impl Logits<'_> {
         with_simd!(simd => self.whole_vectors_with(simd, gradients, working_weights))
     }
 
-    /// Without weights, Σ ln(1 + e) is the log of one product. That is kept less 1, so that tiny
-    /// losses count.
+    /// Where every weight is 0 or 1, Σ w ln(1 + e) is the log of one product. That is kept less 1, so
+    /// that tiny losses count.
     #[inline(always)]
     fn whole_vectors_with<S: Simd>(
         self,
@@ -69,9 +69,20 @@ impl Logits<'_> {
             (&self.targets[..count], &mut gradients[..count], &mut working_weights[..count]);
         // In one loop, the chain of each row's steps would be too long for the processor to overlap.
         for index in (0..count).step_by(Lanes::<S>::LEN) {
-            store::<S>(exp(simd, -load(simd, self.eta, index).abs()), working_weights, index);
+            let [exponent, reduced] = reduce_for_exp(simd, -load(simd, self.eta, index).abs());
+            store::<S>(exponent, gradients, index);
+            store::<S>(reduced, working_weights, index);
+        }
+        for index in (0..count).step_by(Lanes::<S>::LEN) {
+            let [exponent, reduced] =
+                [load(simd, gradients, index), load(simd, working_weights, index)];
+            store::<S>(exp_of_reduced(simd, exponent, reduced), working_weights, index);
         }
         let (mut loss, mut excess) = (splat(simd, 0.0), splat(simd, 0.0));
+        let are_flags = |weights: &[f64]| {
+            weights.iter().fold(true, |all, &own| all & ((own == 0.0) | (own == 1.0)))
+        };
+        let is_product = self.weights.is_none_or(are_flags);
         for index in (0..count).step_by(Lanes::<S>::LEN) {
             let (z, y) = (load(simd, self.eta, index), load(simd, targets, index));
             let odds_against = load(simd, working_weights, index);
@@ -80,7 +91,13 @@ impl Logits<'_> {
             let (mut derivative, mut working_weight) = ((one - y) * p - y * q, p * q);
             if let Some(weights) = self.weights {
                 let weight = load(simd, weights, index);
-                loss = weight.mul_add(hinge + log1p_given(simd, odds_against, likely), loss);
+                if is_product {
+                    let counted = weight * odds_against;
+                    (loss, excess) =
+                        (weight.mul_add(hinge, loss), excess.mul_add(counted, excess + counted));
+                } else {
+                    loss = weight.mul_add(hinge + log1p_given(simd, odds_against, likely), loss);
+                }
                 (derivative, working_weight) = (weight * derivative, weight * working_weight);
             } else {
                 loss += hinge;

@@ -84,11 +84,23 @@ fn power_of_two<S: Simd>(rounded: Lanes<S>) -> Lanes<S> {
 
 #[inline(always)]
 pub(crate) fn exp<S: Simd>(simd: S, x: Lanes<S>) -> Lanes<S> {
+    let [exponent, reduced] = reduce_for_exp(simd, x);
+    exp_of_reduced(simd, exponent, reduced)
+}
+
+/// The whole number n and the small r with x = n ln 2 + r.
+#[inline(always)]
+pub(crate) fn reduce_for_exp<S: Simd>(simd: S, x: Lanes<S>) -> [Lanes<S>; 2] {
     // Unlike `min` and `max`, these keep a NaN on every instruction set.
     let x = x.simd_lt(-746.0).select(splat(simd, -746.0), x);
     let x = x.simd_gt(710.0).select(splat(simd, 710.0), x);
     let exponent = x.mul_add(LOG2_E, ROUNDER) - ROUNDER;
-    let reduced = exponent.mul_add(-LN2_LOW, exponent.mul_add(-LN2_HIGH, x));
+    [exponent, exponent.mul_add(-LN2_LOW, exponent.mul_add(-LN2_HIGH, x))]
+}
+
+/// 2ⁿeʳ.
+#[inline(always)]
+pub(crate) fn exp_of_reduced<S: Simd>(simd: S, exponent: Lanes<S>, reduced: Lanes<S>) -> Lanes<S> {
     let mantissa =
         (reduced * reduced).mul_add(polynomial(simd, reduced, &EXP_SERIES), reduced) + 1.0;
     // Two factors, since 2ⁿ itself is out of range for subnormal and for the largest results.

@@ -2,6 +2,8 @@
 
 use crate::simd::{WIDEST, with_simd};
 
+const LANES: usize = 2 * WIDEST;
+
 /// The sum and the extremes of some numbers. A NaN is a missing value.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Range {
@@ -16,26 +18,24 @@ pub struct Range {
 impl Range {
     /// The range of `values`.
     pub fn of(values: &[f64]) -> Self {
-        const LANES: usize = 2 * WIDEST;
-        let (mut sums, mut lows, mut highs) =
-            ([0.0; LANES], [f64::INFINITY; LANES], [f64::NEG_INFINITY; LANES]);
-        // These selections are one instruction each, where `f64::min` is three.
-        let mut add = |lane: usize, value: f64| {
-            sums[lane] += value;
-            lows[lane] = if value < lows[lane] { value } else { lows[lane] };
-            highs[lane] = if value > highs[lane] { value } else { highs[lane] };
-        };
         let (runs, rest) = values.as_chunks::<LANES>();
-        with_simd!(_simd => for run in runs {
-            for (lane, &value) in run.iter().enumerate() {
-                add(lane, value);
+        // Totals that were declared outside would live in memory, and not in vectors.
+        let [sums, lows, highs] = with_simd!(_simd => {
+            let (mut sums, mut lows, mut highs) = ([0.0; LANES], [f64::INFINITY; LANES], [f64::NEG_INFINITY; LANES]);
+            for run in runs {
+                // These selections are one instruction each, where `f64::min` is three.
+                for (lane, &value) in run.iter().enumerate() {
+                    sums[lane] += value;
+                    lows[lane] = if value < lows[lane] { value } else { lows[lane] };
+                    highs[lane] = if value > highs[lane] { value } else { highs[lane] };
+                }
             }
+            [sums, lows, highs]
         });
-        rest.iter().enumerate().for_each(|(lane, &value)| add(lane, value));
         Self {
-            sum: sums.iter().sum(),
-            least: lows.into_iter().fold(f64::INFINITY, f64::min),
-            greatest: highs.into_iter().fold(f64::NEG_INFINITY, f64::max),
+            sum: sums.iter().chain(rest).sum(),
+            least: lows.iter().chain(rest).copied().fold(f64::INFINITY, f64::min),
+            greatest: highs.iter().chain(rest).copied().fold(f64::NEG_INFINITY, f64::max),
         }
     }
 }
@@ -43,19 +43,19 @@ impl Range {
 /// The sum of the `weights` of the `values` that are at least `bound`. The order of the sum is the
 /// same for every bound, so two with no value between them give the same bits.
 pub fn weight_from(values: &[f64], weights: &[f64], bound: f64) -> f64 {
-    const LANES: usize = 2 * WIDEST;
-    let mut sums = [0.0; LANES];
-    let mut add = |lane: usize, value: f64, weight: f64| {
-        sums[lane] += if value >= bound { weight } else { 0.0 }
-    };
+    let counted = |value: f64, weight: f64| if value >= bound { weight } else { 0.0 };
     let (values, weights) = (values.as_chunks::<LANES>(), weights.as_chunks::<LANES>());
-    with_simd!(_simd => for (values, weights) in values.0.iter().zip(weights.0) {
-        for lane in 0..LANES {
-            add(lane, values[lane], weights[lane]);
+    let sums = with_simd!(_simd => {
+        let mut sums = [0.0; LANES];
+        for (values, weights) in values.0.iter().zip(weights.0) {
+            for lane in 0..LANES {
+                sums[lane] += counted(values[lane], weights[lane]);
+            }
         }
+        sums
     });
-    (0..values.1.len()).for_each(|lane| add(lane, values.1[lane], weights.1[lane]));
-    sums.iter().sum()
+    let rest = values.1.iter().zip(weights.1).map(|(&value, &weight)| counted(value, weight));
+    sums.into_iter().chain(rest).sum()
 }
 
 #[cfg(test)]

@@ -207,10 +207,12 @@ impl<'a> Labels<'a> {
 
     /// The number of rows at each level.
     pub fn counts(&self) -> Vec<usize> {
-        let mut counts = vec![0; self.levels.len() + 1];
-        self.codes.iter().for_each(|&code| counts[(code as usize).min(self.levels.len())] += 1);
-        counts.pop();
-        counts
+        // Four tallies, or with few levels each addition would wait for the last.
+        let (mut tallies, missing) = (vec![[0; 4]; self.levels.len() + 1], self.levels.len());
+        for (row, &code) in self.codes.iter().enumerate() {
+            tallies[(code as usize).min(missing)][row % 4] += 1;
+        }
+        tallies[..missing].iter().map(|tally| tally.iter().sum()).collect()
     }
 
     /// The levels that occur, in their declared order, or no before yes, or by their bytes.
@@ -280,7 +282,7 @@ pub fn number_codes(numbers: &[f64]) -> (Vec<u32>, Vec<f64>) {
     // Small whole numbers index a table, which is no longer than it is worth clearing.
     let mut small = vec![Labels::MISSING; (numbers.len() / 4).max(256)];
     let mut last = (f64::NAN, Labels::MISSING);
-    let mut code = |&value: &f64| {
+    let mut code = |value: f64| {
         let slot = if f64::from(value as u32) == value
             && let Some(slot) = small.get_mut(value as usize)
         {
@@ -297,7 +299,10 @@ pub fn number_codes(numbers: &[f64]) -> (Vec<u32>, Vec<f64>) {
         last = (value, *slot);
         *slot
     };
-    let mut codes: Vec<u32> = numbers.iter().map(&mut code).collect();
+    let mut codes = vec![0; numbers.len()];
+    for (own, &value) in codes.iter_mut().zip(numbers) {
+        *own = code(value);
+    }
     if !values.is_sorted() {
         let mut order: Vec<usize> = (0..values.len()).collect();
         order.sort_unstable_by(|&a, &b| values[a].total_cmp(&values[b]));
