@@ -107,16 +107,7 @@ impl Block<'_> {
             return;
         }
         each_precision!(&design.dense, layout => layout.add_product(self.rows.start, &design.centres, self.visits, &coefficients[1..head], eta));
-        for (first, group) in design.coded_groups() {
-            let table = &coefficients[first..][..group.width];
-            let rows = eta.iter_mut().zip(&group.codes[self.rows()]);
-            match &group.values {
-                None => rows.for_each(|(row_eta, &code)| *row_eta += table[code as usize]),
-                Some(values) => rows
-                    .zip(&values[self.rows()])
-                    .for_each(|((row_eta, &code), value)| *row_eta += table[code as usize] * value),
-            }
-        }
+        self.add_coded_product(coefficients, eta);
         if let Some((first, sparse)) = design.sparse_group() {
             sparse.add_product(&self.rows, &coefficients[first..], eta);
         }
@@ -142,18 +133,7 @@ impl Block<'_> {
         }
         totals[0] += sum(gradients);
         each_precision!(&design.dense, layout => layout.add_transposed(self.rows.start, &design.centres, gradients, &mut totals[1..head]));
-        for (first, group) in design.coded_groups() {
-            let table = &mut totals[first..][..group.width];
-            let rows = gradients.iter().zip(&group.codes[self.rows()]);
-            match &group.values {
-                None => rows.for_each(|(derivative, &code)| table[code as usize] += derivative),
-                Some(values) => {
-                    rows.zip(&values[self.rows()]).for_each(|((derivative, &code), value)| {
-                        table[code as usize] += derivative * value
-                    })
-                }
-            }
-        }
+        self.add_coded_transposed(gradients, totals);
         if let Some((first, sparse)) = design.sparse_group() {
             sparse.add_transposed(&self.rows, gradients, &mut totals[first..]);
         }

@@ -77,28 +77,40 @@ fn add_narrow_product<S: Simd>(
     }
 }
 
-/// Adds the products of the entries in `scratch` with its tile of `head` columns, and with one another.
+/// Sets the `scratch`'s product to each row's weighted dense values from its tile of `head` columns,
+/// side by side, with zeros up to a whole number of vectors.
 #[inline(always)]
-fn add_scattered(
-    gram: &mut Mat<f64>,
-    head: usize,
-    by_column: bool,
-    weights: &[f64],
-    sign: f64,
-    scratch: &mut Scratch,
-) {
-    // Each row's weighted dense values side by side, with zeros up to a whole number of vectors.
-    let (count, padded, leading) = (weights.len(), head.next_multiple_of(4), &mut scratch.product);
-    leading.clear();
+fn fill_leading(head: usize, by_column: bool, sign: f64, scratch: &mut Scratch) {
+    let (count, padded, leading) =
+        (scratch.factors.len(), head.next_multiple_of(4), &mut scratch.product);
     leading.resize(count * padded, 0.0);
-    for column in 0..head {
-        let (first, step) = if by_column { (column * count, 1) } else { (column, head) };
-        let cells = leading[column..].iter_mut().step_by(padded).zip(&scratch.factors);
-        cells
-            .zip(scratch.tile[first..].iter().step_by(step))
-            .for_each(|((cell, root), value)| *cell = sign * root * value);
+    // Four columns at once, so that each row's are stored as one vector.
+    let (step, stride) = if by_column { (1, count) } else { (head, 1) };
+    for first in (0..padded).step_by(4) {
+        let signs = [0, 1, 2, 3].map(|lane| if first + lane < head { sign } else { 0.0 });
+        let columns = [0, 1, 2, 3].map(|lane| {
+            &scratch.tile[if first + lane < head { (first + lane) * stride } else { 0 }..]
+        });
+        for (row, (cells, root)) in
+            leading.chunks_exact_mut(padded).zip(&scratch.factors).enumerate()
+        {
+            let values = [
+                columns[0][row * step],
+                columns[1][row * step],
+                columns[2][row * step],
+                columns[3][row * step],
+            ];
+            for lane in 0..4 {
+                cells[first + lane] = signs[lane] * root * values[lane];
+            }
+        }
     }
-    for (row, (&weight, leading)) in weights.iter().zip(leading.chunks_exact(padded)).enumerate() {
+}
+
+/// Adds the products of the entries in `scratch` with its rows of `padded` dense values, and with one another.
+#[inline(always)]
+fn add_scattered(gram: &mut Mat<f64>, padded: usize, scratch: &Scratch) {
+    for (row, leading) in scratch.product.chunks_exact(padded).enumerate() {
         let entries = scratch.entries.row(row);
         for (index, &(column, value)) in entries.iter().enumerate() {
             let totals = gram.col_as_slice_mut(column as usize);
@@ -109,7 +121,7 @@ fn add_scattered(
             rest.iter_mut()
                 .zip(leading.iter().skip(4 * fours.len()))
                 .for_each(|(total, cell)| *total += value * cell);
-            let factor = sign * weight * value;
+            let factor = leading[0] * value;
             for &(earlier, other) in &entries[..=index] {
                 totals[earlier as usize] += factor * other;
             }
@@ -123,9 +135,6 @@ impl Block<'_> {
         let head = self.design.head();
         scratch.factors.resize(weights.len(), 0.0);
         with_simd!(_simd => scratch.factors.iter_mut().zip(weights).for_each(|(root, weight)| *root = weight.sqrt()));
-        if head < self.width() {
-            self.collect_entries(&mut scratch.entries);
-        }
         let (count, tile) = (weights.len(), self.tile(&scratch.factors, &mut scratch.tile));
         let by_column = tile.row_stride() == 1 && count > 1;
         if by_column && head <= NARROW {
@@ -133,8 +142,16 @@ impl Block<'_> {
         } else {
             add_cross_product(gram.submatrix_mut(0, 0, head, head), tile, sign);
         }
-        if head < self.width() {
-            with_simd!(_simd => add_scattered(gram, head, by_column, weights, sign, scratch));
+        if head == self.width() {
+            return;
+        }
+        let padded = head.next_multiple_of(4);
+        with_simd!(_simd => fill_leading(head, by_column, sign, scratch));
+        if self.design.is_sparse() || padded > self.width() {
+            self.collect_entries(&mut scratch.entries);
+            with_simd!(_simd => add_scattered(gram, padded, scratch));
+        } else {
+            with_simd!(_simd => self.add_coded_gram(&scratch.product, padded, gram));
         }
     }
 }

@@ -7,7 +7,7 @@ use faer::Mat;
 use crate::simd::{FORCED, levels};
 use crate::*;
 
-fn at_every_level(test: impl Fn(&str)) {
+pub(crate) fn at_every_level(test: impl Fn(&str)) {
     for (name, level) in levels() {
         FORCED.set(Some(level));
         test(name);
@@ -209,15 +209,28 @@ fn every_storage(rows: usize, width: usize) -> Vec<(Design<'static>, Mat<f64>)> 
             full[(row, width + 1 + codes[row] as usize)] = 1.0;
             full[(row, width + 4 + codes[row] as usize)] = values[row];
         }
+        // Without sparse columns, factors have loops of their own, which take up to three at once.
+        let dense = design.dense().clone();
+        let mut factors = Design::new(rows, Some(dense), coded.to_vec(), None);
+        factors.set_centres(design.centres());
+        let mut expanded = full.subcols(0, width + 7).to_owned();
+        for _ in 0..index + 2 {
+            let codes = Vec::from_iter((0..rows).map(|_| rng.u32(..2)));
+            let first = expanded.ncols();
+            expanded.resize_with(rows, first + 2, |row, column| {
+                f64::from(column == first + codes[row] as usize)
+            });
+            factors = factors.with_coded(Coded { codes: codes.into(), width: 2, values: None });
+        }
         cells.iter().for_each(|&(row, column, value)| full[(row, width + 7 + column)] += value);
-        designs.push((design, full));
+        designs.extend([(design, full), (factors, expanded)]);
     }
     designs
 }
 
 fn for_every_block(test: impl Fn(&Block, &Mat<f64>, &dyn Fn(f64, f64))) {
     at_every_level(|level| {
-        for width in [1, 3, 4, 8, 9, 21] {
+        for width in [1, 3, 4, 8, 9, 15, 21] {
             for (storage, (design, full)) in every_storage(45, width).into_iter().enumerate() {
                 for rows in [0..45, 7..30, 5..37, 44..45] {
                     let check = |got: f64, want: f64| {
