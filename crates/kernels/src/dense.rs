@@ -68,6 +68,7 @@ impl Dense<'_> {
     }
 
     /// The value in one cell.
+    #[inline]
     pub fn get(&self, row: usize, column: usize) -> f64 {
         each_precision!(self, layout => layout.get(row, column))
     }
