@@ -26,14 +26,6 @@ pub struct Coded<'a> {
     pub values: Option<Cow<'a, [f64]>>,
 }
 
-/// One column, apart from its design.
-pub enum Column<'a> {
-    /// Every row's value, and the centre that the design subtracts from it.
-    Dense(Cow<'a, [f64]>, f64),
-    /// The rows that have a value, in order and each once, and those values.
-    Sparse(Vec<u32>, Vec<f64>),
-}
-
 /// A constant column, then dense, coded and sparse ones, numbered in that order.
 ///
 /// Every product sees a dense column less its centre.
@@ -45,20 +37,6 @@ pub struct Design<'a> {
     pub(crate) coded: Vec<Coded<'a>>,
     pub(crate) sparse: Option<Sparse<'a>>,
     width: usize,
-}
-
-impl Column<'_> {
-    /// All `rows` values, before centring.
-    pub fn into_values(self, rows: usize) -> Vec<f64> {
-        match self {
-            Self::Dense(values, _) => values.into_owned(),
-            Self::Sparse(positions, stored) => {
-                let mut values = vec![0.0; rows];
-                positions.iter().zip(stored).for_each(|(&row, value)| values[row as usize] = value);
-                values
-            }
-        }
-    }
 }
 
 impl<'a> Design<'a> {
@@ -215,6 +193,38 @@ impl<'a> Design<'a> {
         Ok(Some(copy))
     }
 
+    /// A copy of its centred columns in `f32`, if it has only dense ones in `f64`, all are in
+    /// range, and there is room.
+    pub fn in_single_precision(
+        &self,
+        runtime: &Runtime,
+    ) -> Result<Option<Design<'static>>, Interrupted> {
+        let suits = self.head() == self.width && matches!(self.dense, Dense::Double(_));
+        if !suits
+            || crate::check_room((self.rows * self.width / 2) as f64, String::new, "").is_err()
+        {
+            return Ok(None);
+        }
+        let mut columns =
+            Vec::from_iter(self.centres.iter().map(|_| crate::large_zeros::<f32>(self.rows)));
+        // A cache line of a row holds eight columns.
+        runtime.unreported().map(columns.chunks_mut(8).enumerate(), |(part, columns)| {
+            for first in (0..self.rows).step_by(MOST_ROW_MAJOR_ROWS) {
+                for (column, values) in (8 * part..).zip(&mut *columns) {
+                    for row in first..self.rows.min(first + MOST_ROW_MAJOR_ROWS) {
+                        values[row] = (self.dense.get(row, column) - self.centres[column]) as f32;
+                    }
+                }
+            }
+        })?;
+        if !columns.iter().all(|values| values.iter().fold(true, |all, own| all & own.is_finite()))
+        {
+            return Ok(None);
+        }
+        let dense = Dense::Single(Layout::Columns(columns.into_iter().map(Cow::Owned).collect()));
+        Ok(Some(Design::new(self.rows, Some(dense), Vec::new(), None)))
+    }
+
     /// The first value that is NaN or infinite, as `(row, column, value)`.
     pub fn first_non_finite(&self) -> Option<(usize, usize, f64)> {
         let cells =
@@ -228,117 +238,5 @@ impl<'a> Design<'a> {
             }
         });
         found
-    }
-
-    /// The `wanted` columns, in that order, in at most one sweep of the rows.
-    pub fn columns(&self, wanted: &[usize]) -> Vec<Column<'_>> {
-        let mut swept = vec![u32::MAX; self.width];
-        let mut columns: Vec<Column> = Vec::with_capacity(wanted.len());
-        for (slot, &column) in wanted.iter().enumerate() {
-            columns.push(self.column_without_pass(column).unwrap_or_else(|| {
-                swept[column] = slot as u32;
-                match column < self.head() {
-                    true => Column::Dense(
-                        Vec::with_capacity(self.rows).into(),
-                        self.centres[column - 1],
-                    ),
-                    false => Column::Sparse(Vec::new(), Vec::new()),
-                }
-            }));
-        }
-        if swept[self.head()..].iter().any(|&slot| slot != u32::MAX) {
-            // A bit for each column stays in cache, where the table of slots does not.
-            let bits: Vec<u64> = swept
-                .chunks(64)
-                .map(|slots| {
-                    slots
-                        .iter()
-                        .rev()
-                        .fold(0, |bits, &slot| bits << 1 | u64::from(slot != u32::MAX))
-                })
-                .collect();
-            let mut distribute = |entries: &[(u32, u32, f64)]| {
-                for &(row, column, value) in entries {
-                    if let Column::Sparse(rows, values) =
-                        &mut columns[swept[column as usize] as usize]
-                    {
-                        push_entry(rows, values, row, value);
-                    }
-                }
-            };
-            // Every entry is written and only some are kept, as a branch would be mispredicted.
-            let (mut kept, mut count) = ([(0, 0, 0.0); 1024], 0);
-            self.block(0..self.rows).for_each_scattered(
-                #[inline(always)]
-                |row, column, value| {
-                    kept[count] = (row as u32, column as u32, value);
-                    count += (bits[column / 64] >> (column % 64) & 1) as usize;
-                    if count == kept.len() {
-                        distribute(&kept[..std::mem::take(&mut count)]);
-                    }
-                },
-            );
-            distribute(&kept[..count]);
-        }
-        for first in (0..self.rows).step_by(64) {
-            for (&column, copy) in
-                wanted.iter().zip(&mut columns).filter(|(column, _)| swept[**column] != u32::MAX)
-            {
-                if let Column::Dense(values, _) = copy {
-                    values.to_mut().extend(
-                        (first..self.rows.min(first + 64))
-                            .map(|row| self.dense.get(row, column - 1)),
-                    );
-                }
-            }
-            if swept[..self.head()].iter().all(|&slot| slot == u32::MAX) {
-                break;
-            }
-        }
-        columns
-    }
-
-    /// A column that can be had without a sweep of the rows.
-    fn column_without_pass(&self, column: usize) -> Option<Column<'_>> {
-        if column == 0 {
-            return Some(Column::Dense(vec![1.0; self.rows].into(), 0.0));
-        }
-        if column < self.head() {
-            let Dense::Double(Layout::Columns(columns)) = &self.dense else { return None };
-            return Some(Column::Dense(
-                Cow::Borrowed(&columns[column - 1]),
-                self.centres[column - 1],
-            ));
-        }
-        let (first, sparse) = self.sparse_group()?;
-        let mut entries = Vec::new();
-        if !sparse.visit_column(column.checked_sub(first)?, |row, value| {
-            entries.push((row as u32, value))
-        }) {
-            return None;
-        }
-        entries.sort_by_key(|entry| entry.0);
-        let (mut rows, mut values) =
-            (Vec::with_capacity(entries.len()), Vec::with_capacity(entries.len()));
-        for (row, value) in entries {
-            push_entry(&mut rows, &mut values, row, value);
-        }
-        Some(Column::Sparse(rows, values))
-    }
-}
-
-/// Appends an entry, or adds it to the last one if that has the same position.
-pub(crate) fn push_entry(
-    positions: &mut Vec<u32>,
-    values: &mut Vec<f64>,
-    position: u32,
-    value: f64,
-) {
-    match values.last_mut() {
-        Some(last) if positions.last() == Some(&position) => *last += value,
-        _ => {
-            positions.push(position);
-            values.push(value);
-        }
     }
 }

@@ -1,7 +1,7 @@
 //! Compressed sparse rows or columns. Entries may be unsorted, and duplicates add up.
 
 mod copies;
-mod line;
+pub(crate) mod line;
 
 use std::borrow::Cow;
 use std::fmt;
