@@ -1,15 +1,21 @@
 //! Which rows of a stratum are its cases, given how many there are.
 
+mod chain;
+mod inversion;
+
 use std::ops::Range;
 
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, MatRef, Par};
-use oddsfit_kernels::{Block, dot, exp_in_place, log1p_in_place};
+use oddsfit_kernels::{Block, check_room, dot, exp_in_place, log1p_in_place};
 
+use self::chain::Chain;
+use self::inversion::Inversion;
 use super::{AnyFamily, InformationKind, LikelihoodFamily, Side};
 use crate::dataset::information::Information;
 use crate::dataset::workspace::{Workspace, reset};
 use crate::dataset::{Dataset, RowBlock};
+use crate::error::Result;
 
 /// The exact conditional logit likelihood.
 ///
@@ -88,7 +94,7 @@ impl LikelihoodFamily for Conditional {
         for (stratum, cases) in strata {
             let (first, weight) = (stratum.start, weights[stratum.start]);
             if cases > 1 {
-                let selection = CaseSelection::new(&eta[stratum.clone()], cases);
+                let selection = case_selection(&eta[stratum.clone()], cases);
                 loss += weight * selection.loss();
                 for (index, [chosen, passed]) in selection.inclusion().into_iter().enumerate() {
                     gradients[first + index] =
@@ -135,7 +141,7 @@ impl LikelihoodFamily for Conditional {
                 stratum.clone().for_each(|row| roots[row] = (weight * probabilities[row]).sqrt());
                 single.push(stratum);
             } else {
-                CaseSelection::new(&eta[stratum.clone()], cases).add_variance(
+                case_selection(&eta[stratum.clone()], cases).add_variance(
                     x.subrows(stratum.start, stratum.len()),
                     weight,
                     gram,
@@ -168,91 +174,30 @@ impl LikelihoodFamily for Conditional {
     }
 }
 
-/// The choice of m cases among n rows, as a chain that decides the rows from last to first.
-///
-/// With B(j, k) the sum over all k-subsets of the first j rows of their odds (Gail, Lubin and
-/// Rubinstein, 1981), row j is chosen, when k of the first j are, at odds exp(ηⱼ) B(j−1, k−1) : B(j−1, k).
-/// A state is held as the numbers of cases and of controls still to place.
-struct CaseSelection {
-    cases: usize,
-    controls: usize,
-    /// Each state's probabilities of choosing and of passing over its last row.
-    steps: Vec<[f64; 2]>,
-    /// Each state's probability of being reached.
-    visits: Vec<f64>,
-    observed_loss: f64,
-}
-
-impl CaseSelection {
-    fn new(eta: &[f64], cases: usize) -> Self {
-        let controls = eta.len() - cases;
-        let state_index = |k: usize, c: usize| k * (controls + 1) + c;
-        let mut steps = vec![[0.0, 1.0]; state_index(cases, controls) + 1];
-        let (mut logs, mut observed_loss) = (vec![0.0; controls + 1], 0.0);
-        for k in 1..=cases {
-            logs[0] += eta[k - 1];
-            steps[state_index(k, 0)] = [1.0, 0.0];
-            for c in 1..=controls {
-                let (with, without) = (eta[k + c - 1] + logs[c], logs[c - 1]);
-                let odds_against = (-(with - without).abs()).exp();
-                let (likely, log_normalizer) = (1.0 / (1.0 + odds_against), odds_against.ln_1p());
-                steps[state_index(k, c)] = if with > without {
-                    [likely, odds_against * likely]
-                } else {
-                    [odds_against * likely, likely]
-                };
-                logs[c] = with.max(without) + log_normalizer;
-                if k == cases {
-                    observed_loss += (with - without).max(0.0) + log_normalizer;
-                }
-            }
-        }
-        let mut visits = vec![0.0; steps.len()];
-        visits[state_index(cases, controls)] = 1.0;
-        for state in (1..steps.len()).rev().filter(|&state| state > controls) {
-            visits[state - controls - 1] += visits[state] * steps[state][0];
-            visits[state - 1] += visits[state] * steps[state][1];
-        }
-        (1..=controls).rev().for_each(|c| visits[c - 1] += visits[c]);
-        Self { cases, controls, steps, visits, observed_loss }
-    }
-
+/// The choice of several cases among a stratum's rows, of which the first are the cases.
+trait CaseSelection {
     /// Minus the log probability that the first rows are the cases.
-    fn loss(&self) -> f64 {
-        self.observed_loss
-    }
+    fn loss(&self) -> f64;
 
     /// Each row's probabilities of being a case and a control.
-    fn inclusion(&self) -> Vec<[f64; 2]> {
-        let mut probabilities = vec![[0.0; 2]; self.cases + self.controls];
-        for state in 1..self.steps.len() {
-            let row = state / (self.controls + 1) + state % (self.controls + 1) - 1;
-            (0..2).for_each(|side| {
-                probabilities[row][side] += self.visits[state] * self.steps[state][side]
-            });
-        }
-        probabilities
-    }
+    fn inclusion(&self) -> Vec<[f64; 2]>;
 
-    /// Adds the variance of the cases' column sums: the sum, over the chain's steps, of the
-    /// variance that each step adds to their mean. No term is negative, so nothing cancels.
-    fn add_variance(&self, x: MatRef<f64>, weight: f64, gram: &mut Mat<f64>) {
-        let (width, line) = (x.ncols(), self.controls + 1);
-        let (mut means, mut jumps) = (vec![0.0; line * width], vec![0.0; line * width]);
-        for k in 1..=self.cases {
-            (0..width).for_each(|j| means[j] += x[(k - 1, j)]);
-            for c in 1..line {
-                let [chosen, passed] = self.steps[k * line + c];
-                let root = (weight * self.visits[k * line + c] * chosen * passed).sqrt();
-                for j in 0..width {
-                    let (with, without) =
-                        (x[(k + c - 1, j)] + means[c * width + j], means[(c - 1) * width + j]);
-                    jumps[c * width + j] = root * (with - without);
-                    means[c * width + j] = chosen * with + passed * without;
-                }
-            }
-            let jumps = MatRef::from_row_major_slice(&jumps, line, width);
-            matmul(&mut *gram, Accum::Add, jumps.transpose(), jumps, 1.0, Par::Seq);
-        }
+    /// Adds the variance of the cases' sums of the columns of `x`, times a `weight`.
+    fn add_variance(&self, x: MatRef<f64>, weight: f64, gram: &mut Mat<f64>);
+}
+
+/// For rows with these `eta`, of which the first so many are the `cases`: minus the log probability of
+/// that, and each row's probability of being a case, given their number.
+pub fn case_probabilities(eta: &[f64], cases: usize) -> Result<(f64, Vec<f64>)> {
+    let what = || format!("a set of {} rows with {cases} cases", eta.len());
+    check_room(3.0 * cases as f64 * (eta.len() - cases) as f64, what, "use smaller sets")?;
+    let selection = case_selection(eta, cases);
+    Ok((selection.loss(), selection.inclusion().into_iter().map(|own| own[0]).collect()))
+}
+
+fn case_selection(eta: &[f64], cases: usize) -> Box<dyn CaseSelection> {
+    match Inversion::new(eta, cases) {
+        Some(inversion) => Box::new(inversion),
+        None => Box::new(Chain::new(eta, cases)),
     }
 }
