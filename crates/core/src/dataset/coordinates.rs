@@ -112,6 +112,28 @@ impl Coordinates {
         lifted
     }
 
+    /// A symmetric `matrix` in the kept coordinates, such as a covariance, as one in the parameters.
+    pub fn lift_symmetric(&self, matrix: Mat<f64>) -> Mat<f64> {
+        let size = self.design_width * self.equations + self.cuts;
+        if self.basis.is_none() && self.kept.len() == size {
+            return matrix;
+        }
+        let (half, mut lifted) = (self.lift_columns(&matrix), matrix);
+        // Cut points are lifted as they are, so their columns are already whole.
+        let first_cut = self.kept.partition_point(|&index| index < self.width() * self.equations);
+        lifted.resize_with(size, size, |_, _| 0.0);
+        lifted.fill(0.0);
+        for (position, index) in self.kept.iter().enumerate().skip(first_cut) {
+            let column = index - self.width() * self.equations + size - self.cuts;
+            lifted.col_mut(column).copy_from(half.col(position));
+        }
+        for column in 0..size - self.cuts {
+            let row = Vec::from_iter(half.row(column).iter().copied());
+            lifted.col_as_slice_mut(column).copy_from_slice(&self.lift(&row));
+        }
+        lifted
+    }
+
     /// Adds a Hessian that is diagonal in the parameters to the lower triangle of `matrix`.
     pub fn add_diagonal(&self, matrix: &mut Mat<f64>, diagonal: &[f64]) {
         if self.basis.is_none() {

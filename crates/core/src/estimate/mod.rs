@@ -113,7 +113,7 @@ impl<'a> Estimate<'a> {
     pub fn covariance(&self) -> Result<Mat<f64>> {
         let runtime = &self.likelihood().runtime;
         self.with_information(|hessian| {
-            Ok(crate::linalg::blocked::square(&hessian.inverse_root(runtime)?, runtime)?)
+            Ok(hessian.coordinates.lift_symmetric(hessian.factor.inverse(runtime)?))
         })
     }
 }

@@ -1,12 +1,17 @@
 //! One of several unordered classes.
 
-use oddsfit_kernels::{Block, dot, exp_in_place, log1p_in_place};
+use faer::linalg::matmul::matmul;
+use faer::{Accum, Mat, MatRef, Par};
+use oddsfit_kernels::{Block, dot, exp_in_place, log1p_in_place, with_products};
 use serde::{Deserialize, Serialize};
 
 use super::{AnyFamily, Coupling, InformationKind, LikelihoodFamily, Side};
 use crate::dataset::information::{Information, pair};
 use crate::dataset::workspace::{Workspace, reset};
 use crate::dataset::{Dataset, RowBlock};
+
+/// With no more equations than this, each pair of them has its own Gram product. A rough figure for speed.
+const FEW_CLASSES: usize = 8;
 
 /// The softmax likelihood.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -49,6 +54,48 @@ fn subtract_top(eta: &mut [f64], count: usize, top: &mut Vec<f64>) {
     }
     for class in eta.chunks_exact_mut(count) {
         class.iter_mut().zip(&*top).for_each(|(row_eta, top)| *row_eta -= top);
+    }
+}
+
+/// Subtracts Σ w pₖ pₗ xxᵀ from the Gram matrix of every two classes. With more classes than columns, those
+/// matrices are too small to form one by one, so a matrix product forms a class's with all earlier ones.
+fn subtract_pairs(
+    x: &Mat<f64>,
+    weights: &[f64],
+    probabilities: MatRef<f64>,
+    information: &mut Information,
+) {
+    let cells = Vec::from_iter((0..x.ncols()).flat_map(|j| (0..=j).map(move |i| (i, j))));
+    let squares = Mat::from_fn(x.nrows(), cells.len(), |row, cell| {
+        weights[row] * x[(row, cells[cell].0)] * x[(row, cells[cell].1)]
+    });
+    let (mut scaled, mut sums) = (squares.clone(), Mat::zeros(cells.len(), probabilities.ncols()));
+    for high in 1..probabilities.ncols() {
+        let own = probabilities
+            .col(high)
+            .try_as_col_major()
+            .expect("a class's rows are adjacent")
+            .as_slice();
+        for cell in 0..cells.len() {
+            with_products(
+                scaled.col_as_slice_mut(cell),
+                [squares.col_as_slice(cell), own],
+                |_, product| product,
+            );
+        }
+        let (sums_before, before) = (sums.subcols_mut(0, high), probabilities.subcols(0, high));
+        matmul(
+            sums_before.transpose_mut(),
+            Accum::Replace,
+            before.transpose(),
+            &scaled,
+            1.0,
+            Par::Seq,
+        );
+        for low in 0..high {
+            let gram = &mut information.grams[pair(low, high)];
+            cells.iter().zip(sums.col_as_slice(low)).for_each(|(&cell, sum)| gram[cell] -= sum);
+        }
     }
 }
 
@@ -162,8 +209,23 @@ impl LikelihoodFamily for Multinomial {
             ..
         } = workspace;
         let count = rows.count();
-        for (high, own) in working_weights.chunks_exact(count).enumerate() {
-            block.add_gram(own, 1.0, &mut information.grams[pair(high, high)], scratch);
+        for (class, own) in working_weights.chunks_exact(count).enumerate() {
+            block.add_gram(own, 1.0, &mut information.grams[pair(class, class)], scratch);
+        }
+        if self.equations() > block.width().max(FEW_CLASSES) {
+            let probabilities = MatRef::from_column_major_slice(
+                &probabilities[..count * self.equations()],
+                count,
+                self.equations(),
+            );
+            return subtract_pairs(
+                &block.expanded(&vec![1.0; count], scratch),
+                weights,
+                probabilities,
+                information,
+            );
+        }
+        for high in 1..self.equations() {
             for low in 0..high {
                 products.clear();
                 products.extend((0..count).map(|i| {

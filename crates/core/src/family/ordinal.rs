@@ -10,6 +10,10 @@ use crate::dataset::outcome::Outcome;
 use crate::dataset::workspace::{Workspace, reset};
 use crate::dataset::{Dataset, RowBlock};
 
+/// Up to this many cut points, a matrix product with all of them is faster than a loop over the two
+/// that a row touches. A rough figure.
+const FEW_CUTS: usize = 32;
+
 /// The cumulative-link likelihood: P(y ≤ j) = F(cutⱼ − η). Every level must occur.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Ordinal {
@@ -119,14 +123,27 @@ impl LikelihoodFamily for Ordinal {
         let Workspace { working_weights, kept, spare: [mixed, ..], scratch, .. } = workspace;
         let count = rows.count();
         block.add_gram(working_weights, 1.0, &mut information.grams[0], scratch);
-        let mixed = reset(mixed, count * self.cuts());
-        for (i, (&level, second)) in labels(rows).iter().zip(kept.as_chunks::<3>().0).enumerate() {
+        let (labels, seconds, cuts) = (labels(rows), kept.as_chunks::<3>().0, self.cuts());
+        for (&level, second) in labels.iter().zip(seconds) {
             let [high, low] = self.bounds(level).map(|cut| cut as usize);
-            mixed[high * count + i] -= second[0] + second[2];
-            mixed[low * count + i] -= second[1] + second[2];
-            information.between_cuts[(high, high)] += second[0];
-            information.between_cuts[(low, low)] += second[1];
-            information.between_cuts[(low, high)] += second[2];
+            information.between_cuts[high][0] += second[0];
+            information.between_cuts[low][0] += second[1];
+            information.between_cuts[high][1] += second[2];
+        }
+        let with_eta = |row: usize| {
+            let ([high, low], second) = (self.bounds(labels[row]), seconds[row]);
+            [(high as usize, second[0] + second[2]), (low as usize, second[1] + second[2])]
+        };
+        if cuts > FEW_CUTS {
+            return block.for_each(|row, column, value| {
+                for (cut, second) in with_eta(row) {
+                    information.with_cuts[column * cuts + cut] -= value * second;
+                }
+            });
+        }
+        let mixed = reset(mixed, count * cuts);
+        for row in 0..count {
+            with_eta(row).into_iter().for_each(|(cut, second)| mixed[cut * count + row] -= second);
         }
         block.add_transposed(mixed, &mut information.with_cuts, scratch);
     }

@@ -40,6 +40,8 @@ fn every_family() -> Vec<(String, Box<dyn LikelihoodFamily>, Outcome<'static>)> 
             classes(4),
         ));
     }
+    let many = Multinomial { classes: 11, symmetric: false, smoothing: 0.0 };
+    all.push(("more classes than columns".into(), Box::new(many), classes(11)));
     all
 }
 

@@ -24,7 +24,7 @@ const MOST_STRIP: u64 = 128;
 const TILE: usize = 32;
 
 /// Runs `work` on each strip and the index of its first column.
-fn in_strips(
+pub(super) fn in_strips(
     mut matrix: MatMut<f64>,
     depth: usize,
     runtime: &Runtime,
@@ -91,18 +91,7 @@ pub(super) fn inverse_transpose(
     Ok(inverse)
 }
 
-/// W Wᵀ.
-pub(crate) fn square(root: &Mat<f64>, runtime: &Runtime) -> Result<Mat<f64>, Interrupted> {
-    let mut product = Mat::zeros(root.nrows(), root.nrows());
-    in_strips(product.as_mut(), root.ncols(), runtime, |first, strip| {
-        let (left, right) = (root.get(first.., ..), root.subrows(first, strip.ncols()));
-        matmul(strip.get_mut(first.., ..), Accum::Replace, left, right.transpose(), 1.0, Par::Seq);
-    })?;
-    in_tiles(root.nrows(), |row, column| product[(column, row)] = product[(row, column)]);
-    Ok(product)
-}
-
-/// The same for an upper triangle W, in a third of the multiplications.
+/// W Wᵀ, for an upper triangle W.
 pub(super) fn square_upper(root: &Mat<f64>, runtime: &Runtime) -> Result<Mat<f64>, Interrupted> {
     let mut product = Mat::zeros(root.nrows(), root.nrows());
     in_strips(product.as_mut(), root.ncols(), runtime, |first, strip| {
@@ -137,10 +126,9 @@ mod tests {
         let matrix = &root * root.transpose();
         let mut lower = matrix.clone();
         assert!(factor(lower.as_mut(), &runtime).unwrap());
-        for square in [square, square_upper] {
-            let inverse = square(&inverse_transpose(&lower, &runtime).unwrap(), &runtime).unwrap();
-            assert!((inverse * &matrix - Mat::<f64>::identity(size, size)).norm_max() < 1e-10);
-        }
+        let root = inverse_transpose(&lower, &runtime).unwrap();
+        let inverse = square_upper(&root, &runtime).unwrap();
+        assert!((inverse * &matrix - Mat::<f64>::identity(size, size)).norm_max() < 1e-10);
 
         let mut indefinite = matrix;
         indefinite[(size - 1, size - 1)] = 0.0;

@@ -7,6 +7,7 @@ use faer::{Mat, MatMut, MatRef, Par};
 use oddsfit_kernels::{Interrupted, Rng, Runtime, dot};
 
 use super::blocked;
+use super::bordered::{Bordered, Tail};
 
 /// The shares by which the diagonal is raised until the matrix factors, as in Marquardt's method.
 /// They are far apart because each try costs a factorization.
@@ -25,6 +26,8 @@ const INVERSE_ITERATIONS: usize = 3;
 /// L with L Lᵀ = A. Its accuracy does not depend on the units of the columns.
 pub(crate) struct Cholesky {
     lower: Mat<f64>,
+    /// Any last rows that were eliminated first, in which case `lower` is for the others alone.
+    tail: Option<Tail>,
     diagonal: Vec<f64>,
     /// The least share of a column's square that earlier columns leave unexplained, or zero if the
     /// matrix had to be damped.
@@ -59,6 +62,7 @@ impl Cholesky {
                 let least_pivot = if damping > 0.0 { 0.0 } else { pivots.fold(1.0, f64::min) };
                 return Ok(Some(Self {
                     lower,
+                    tail: None,
                     diagonal,
                     least_pivot,
                     trusted_pivot: TRUSTED_PIVOT,
@@ -73,6 +77,32 @@ impl Cholesky {
         Self::on(&Runtime::default().serial(), build).ok().flatten()
     }
 
+    /// The factor of a bordered `matrix`, unless it would have to be damped.
+    pub fn of_bordered(matrix: &Bordered, runtime: &Runtime) -> Result<Option<Self>, Interrupted> {
+        let Some((tail, mut lower)) = Tail::of(matrix) else { return Ok(None) };
+        if !lower.is_all_finite() || !blocked::factor(lower.as_mut(), runtime)? {
+            return Ok(None);
+        }
+        let corner = matrix.corner.diagonal().column_vector().iter().copied();
+        let diagonal = corner.chain(matrix.band.iter().map(|row| row[0])).collect();
+        let mut factor = Self {
+            lower,
+            tail: Some(tail),
+            diagonal,
+            least_pivot: 1.0,
+            trusted_pivot: TRUSTED_PIVOT,
+        };
+        let pivots = factor.roots().zip(&factor.diagonal).map(|(root, own)| root * root / own);
+        factor.least_pivot = pivots.fold(1.0, f64::min);
+        Ok(Some(factor))
+    }
+
+    /// The diagonal of L.
+    fn roots(&self) -> impl Iterator<Item = f64> {
+        let own = self.lower.diagonal().column_vector().iter().copied();
+        own.chain(self.tail.iter().flat_map(Tail::roots))
+    }
+
     /// The factor of RᵀR, given the `upper` triangle R, unless that is singular. It has twice the digits.
     pub fn from_qr(upper: &Mat<f64>) -> Option<Self> {
         let size = Some(upper.ncols()).filter(|&size| size == upper.nrows())?;
@@ -81,7 +111,8 @@ impl Cholesky {
         let pivots = (0..size).map(|i| lower[(i, i)].powi(2) / diagonal[i]);
         let least_pivot = pivots
             .fold(1.0, |least: f64, pivot| if pivot.is_nan() { 0.0 } else { least.min(pivot) });
-        let factor = Self { lower, diagonal, least_pivot, trusted_pivot: TRUSTED_QR_PIVOT };
+        let factor =
+            Self { lower, tail: None, diagonal, least_pivot, trusted_pivot: TRUSTED_QR_PIVOT };
         (!factor.is_ill_conditioned()).then_some(factor)
     }
 
@@ -98,7 +129,7 @@ impl Cholesky {
     pub fn solve_in_place(&self, values: &mut [f64], vectors: usize) {
         self.solve_columns(MatMut::from_column_major_slice_mut(
             values,
-            self.lower.nrows(),
+            self.diagonal.len(),
             vectors,
         ));
     }
@@ -111,22 +142,53 @@ impl Cholesky {
     }
 
     fn solve_columns(&self, mut values: MatMut<f64>) {
-        solve_lower_triangular_in_place(self.lower.as_ref(), values.as_mut(), Par::Seq);
-        solve_upper_triangular_in_place(self.lower.transpose(), values, Par::Seq);
+        let (mut first, last) = values.as_mut().split_at_row_mut(self.lower.nrows());
+        if let Some(tail) = &self.tail {
+            tail.forward(first.as_mut(), last);
+        }
+        solve_lower_triangular_in_place(self.lower.as_ref(), first, Par::Seq);
+        self.solve_transposed(values);
     }
 
-    /// L⁻ᵀ.
+    fn solve_transposed(&self, values: MatMut<f64>) {
+        let (mut first, last) = values.split_at_row_mut(self.lower.nrows());
+        solve_upper_triangular_in_place(self.lower.transpose(), first.as_mut(), Par::Seq);
+        if let Some(tail) = &self.tail {
+            tail.backward(first, last);
+        }
+    }
+
+    /// What `solve` makes of the identity.
+    fn of_identity(
+        &self,
+        runtime: &Runtime,
+        solve: fn(&Self, MatMut<f64>),
+    ) -> Result<Mat<f64>, Interrupted> {
+        let mut matrix = Mat::identity(self.diagonal.len(), self.diagonal.len());
+        blocked::in_strips(matrix.as_mut(), self.lower.nrows(), runtime, |_, strip| {
+            solve(self, strip)
+        })?;
+        Ok(matrix)
+    }
+
+    /// L⁻ᵀ, which is an upper triangle unless the matrix was bordered.
     pub fn inverse_root(&self, runtime: &Runtime) -> Result<Mat<f64>, Interrupted> {
-        blocked::inverse_transpose(&self.lower, runtime)
+        match self.tail {
+            None => blocked::inverse_transpose(&self.lower, runtime),
+            Some(_) => self.of_identity(runtime, Self::solve_transposed),
+        }
     }
 
     pub fn inverse(&self, runtime: &Runtime) -> Result<Mat<f64>, Interrupted> {
-        blocked::square_upper(&self.inverse_root(runtime)?, runtime)
+        match self.tail {
+            None => blocked::square_upper(&self.inverse_root(runtime)?, runtime),
+            Some(_) => self.of_identity(runtime, Self::solve_columns),
+        }
     }
 
     /// ½ ln det A.
     pub fn half_log_determinant(&self) -> f64 {
-        self.lower.diagonal().column_vector().iter().map(|value| value.ln()).sum()
+        self.roots().map(f64::ln).sum()
     }
 
     /// An estimate, by inverse iteration, of the least eigenvalue of A scaled to a unit diagonal.

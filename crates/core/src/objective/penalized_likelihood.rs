@@ -13,6 +13,7 @@ use crate::dataset::totals::Totals;
 use crate::error::{Error, Result};
 use crate::family::{Coupling, InformationKind};
 use crate::likelihood::Likelihood;
+use crate::likelihood::precision::Precision;
 use crate::linalg::cholesky::Cholesky;
 use crate::preconditioner::Preconditioner;
 use crate::preconditioner::factored_hessian::FactoredHessian;
@@ -61,7 +62,7 @@ impl<'a> PenalizedLikelihood<'a> {
         for_covariance: bool,
     ) -> Result<Option<FactoredHessian>> {
         let (coordinates, family) = (&self.likelihood.coordinates, self.likelihood.family);
-        let factor = Cholesky::on(&self.likelihood.runtime, || {
+        let dense = || {
             let mut matrix = information.matrix(&coordinates.kept);
             if family.coupling() == Some(Coupling::Symmetric) {
                 stiffen_common_shift(&mut matrix, family.equations());
@@ -79,7 +80,13 @@ impl<'a> PenalizedLikelihood<'a> {
                 Regularizer::None | Regularizer::Firth => {}
             }
             matrix
-        })?;
+        };
+        let runtime = &self.likelihood.runtime;
+        let bordered = match (&self.regularizer, information.bordered(&coordinates.kept)) {
+            (Regularizer::None, Some(matrix)) => Cholesky::of_bordered(&matrix, runtime)?,
+            _ => None,
+        };
+        let factor = if bordered.is_some() { bordered } else { Cholesky::on(runtime, dense)? };
         Ok(factor.map(|factor| FactoredHessian {
             coordinates: coordinates.clone(),
             factor,
@@ -177,7 +184,7 @@ impl Objective for PenalizedLikelihood<'_> {
     }
 
     fn is_single_precision(&self) -> bool {
-        self.likelihood.single_precision
+        !matches!(self.likelihood.precision, Precision::Double)
     }
 
     fn explain_non_finite(&self) -> Error {

@@ -10,7 +10,7 @@ use crate::objective::penalized_likelihood::{PenalizedLikelihood, Regularizer};
 
 /// The sample is one row in this many. This and the figures below are rough, and bear only on speed.
 const THINNING: usize = 32;
-/// A smaller sample than this many rows a column starts no nearer than zero does.
+/// A smaller sample than this many rows a column, or a cut point, starts no nearer than zero does.
 const ROWS_PER_COLUMN: usize = 25;
 
 /// The fewest rows in a useful sample, however few the columns.
@@ -30,7 +30,9 @@ pub(crate) fn warm_start(
         (&likelihood.data, likelihood.family.equations() + likelihood.family.cuts().min(1));
     let size =
         if likelihood.remote.is_some() { data.design.rows() } else { data.rows() / THINNING };
-    if size < (ROWS_PER_COLUMN * likelihood.columns().len() * classes).max(LEAST_ROWS)
+    if size
+        < (ROWS_PER_COLUMN * (likelihood.columns().len() * classes).max(likelihood.family.cuts()))
+            .max(LEAST_ROWS)
         || data.strata.is_some()
         || data.design.is_sparse()
     {

@@ -125,7 +125,8 @@ pub(crate) fn with_fitted_rows(
     let parts = fit.prediction_form().encoding.terms.len()
         * fit.predictors[0].equations
         * fit.predictors.len();
-    let size = sample_size(needs.named.len().max(parts) + sparse_values);
+    let size =
+        sample_size(needs.named.len().max(parts).max(fit.predictors[0].cuts()) + sparse_values);
     needs.add(target.needs()?);
     let whole: Option<&Table> =
         prepared.model_data.remote.is_none().then(|| prepared.frame.table());
