@@ -26,6 +26,10 @@ const SPARE_STEPS: usize = 1000;
 const FETCHED_PER_DIMENSION: usize = 4;
 const SPARE_FETCHED: usize = 16;
 
+/// One search of the working set offers a constraint for every so many dimensions, since with many
+/// the search costs more than an admission. A rough figure that bears only on speed.
+const DIMENSIONS_PER_ADMISSION: usize = 4;
+
 /// Constraints that are too many to hold. Their vectors have a length of about 1.
 pub(super) trait Normals: Sync {
     /// About `most` of the aᵢ that `direction` violates, the worst among them.
@@ -53,17 +57,30 @@ impl<'a> Cone<'a> {
         let mut refused = HashSet::new();
         for _ in 0..STEPS_PER_DIMENSION * size + SPARE_STEPS {
             self.runtime.poll(0, 0)?;
-            let Some(direction) = unit(active.residual(&target), VANISHED) else { return Ok(None) };
+            let Some(direction) = unit(active.fresh_residual(&target), VANISHED) else {
+                return Ok(None);
+            };
             let values = self.working_set.iter().map(|normal| dot(normal, &direction)).enumerate();
-            let worst = values
-                .filter(|(index, value)| *value < -FEASIBLE && !refused.contains(index))
-                .min_by(|a, b| a.1.total_cmp(&b.1));
-            if let Some((index, _)) = worst {
-                if active.admit(&self.working_set[index], &target) {
+            let mut violated = Vec::from_iter(
+                values.filter(|(index, value)| *value < -FEASIBLE && !refused.contains(index)),
+            );
+            violated.sort_by(|a, b| a.1.total_cmp(&b.1));
+            for (turn, &(index, value)) in
+                violated.iter().take(size.div_ceil(DIMENSIONS_PER_ADMISSION)).enumerate()
+            {
+                let normal = &self.working_set[index];
+                // Most of a violation may have gone with the constraints that were just admitted.
+                if turn > 0 && active.violation(normal) > 0.5 * value {
+                    continue;
+                }
+                self.runtime.poll(0, 0)?;
+                if active.admit(normal, &target) {
                     refused.clear();
                 } else {
                     refused.insert(index);
                 }
+            }
+            if !violated.is_empty() {
                 continue;
             }
             let known = self.working_set.len();
@@ -94,17 +111,26 @@ struct ActiveSet {
     units: Vec<Vec<f64>>,
     upper: Vec<Vec<f64>>,
     multipliers: Vec<f64>,
+    /// The target's part along each of the units.
+    parts: Vec<f64>,
+    /// What is left of the target, with the rounding of every change since it was last found afresh.
+    residual: Vec<f64>,
 }
 
 impl ActiveSet {
-    fn residual(&self, target: &[f64]) -> Vec<f64> {
-        let mut residual = target.to_vec();
-        orthogonalize(&self.units, &mut residual);
-        residual
+    fn fresh_residual(&mut self, target: &[f64]) -> Vec<f64> {
+        self.residual = target.to_vec();
+        self.parts = orthogonalize(&self.units, &mut self.residual);
+        self.residual.clone()
     }
 
-    fn best_multipliers(&self, target: &[f64]) -> Vec<f64> {
-        let mut multipliers: Vec<f64> = self.units.iter().map(|unit| -dot(unit, target)).collect();
+    /// The product of a `normal` with the direction of the residual.
+    fn violation(&self, normal: &[f64]) -> f64 {
+        dot(normal, &self.residual) / dot(&self.residual, &self.residual).sqrt().max(VANISHED)
+    }
+
+    fn best_multipliers(&self) -> Vec<f64> {
+        let mut multipliers = Vec::from_iter(self.parts.iter().map(|part| -part));
         back_substitute(&self.upper, &mut multipliers);
         multipliers
     }
@@ -118,11 +144,14 @@ impl ActiveSet {
         let Some(rest) = unit(rest, FEASIBLE).filter(|rest| dot(rest, target) < 0.0) else {
             return false;
         };
+        let part = dot(&rest, target);
+        add_scaled(&mut self.residual, -part, &rest);
+        self.parts.push(part);
         self.units.push(rest);
         self.upper.push(along);
         self.multipliers.push(0.0);
         loop {
-            let best = self.best_multipliers(target);
+            let best = self.best_multipliers();
             let reach =
                 |index: usize| self.multipliers[index] / (self.multipliers[index] - best[index]);
             let blocking = (0..best.len())
@@ -151,9 +180,12 @@ impl ActiveSet {
                 (column[j], column[j + 1]) = turn(column[j], column[j + 1]);
             }
             self.upper[j].truncate(j + 1);
+            (self.parts[j], self.parts[j + 1]) = turn(self.parts[j], self.parts[j + 1]);
             let (first, second) = self.units.split_at_mut(j + 1);
             first[j].iter_mut().zip(&mut second[0]).for_each(|(a, b)| (*a, *b) = turn(*a, *b));
         }
-        self.units.pop();
+        if let Some((unit, part)) = self.units.pop().zip(self.parts.pop()) {
+            add_scaled(&mut self.residual, part, &unit);
+        }
     }
 }

@@ -32,9 +32,14 @@ impl Comparisons<'_> {
         let (limits, floor) = (self.limits.clone(), floor - FEASIBLE);
         let query = ComparisonQuery { subset, limits, params, with_offsets: false, floor, most };
         let normal = |(_, entries): (f64, Vec<(usize, f64)>)| {
-            let mut vector = vec![0.0; self.axes.nrows()];
-            entries.into_iter().for_each(|(index, value)| vector[index] += value);
-            self.reduce(&vector)
+            let mut vector = vec![0.0; self.axes.ncols()];
+            for (index, value) in entries {
+                vector
+                    .iter_mut()
+                    .zip(self.axes.row(index).iter())
+                    .for_each(|(own, axis)| *own += value * axis);
+            }
+            vector
         };
         Ok(self.likelihood.compare(&query)?.violated.into_iter().map(normal).collect())
     }
