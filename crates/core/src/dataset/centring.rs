@@ -31,11 +31,16 @@ pub(crate) fn median(values: impl Iterator<Item = f64>, buffer: &mut Vec<f64>) -
 /// Any typical value protects the digits, so the median of a few rows saves a pass, and unlike the
 /// mean it is not dragged away by an outlier.
 pub fn centre(design: &mut Design, weights: Option<&[f64]>) {
-    let (rows, mut values) = (pilot_rows(design, weights), Vec::new());
+    let (rows, mut buffer, width) =
+        (pilot_rows(design, weights), Vec::new(), design.centres().len());
+    // Read in a loop of their own, many values can be on their way from memory at once.
+    let mut values = Vec::with_capacity(rows.len() * width);
+    (0..width)
+        .for_each(|column| values.extend(rows.iter().map(|&row| design.dense().get(row, column))));
     let typical = |column: usize| {
-        let all = rows.iter().map(|&row| design.dense().get(row, column));
-        median(all.filter(|value| value.is_finite()), &mut values).unwrap_or(0.0)
+        let all = values[column * rows.len()..][..rows.len()].iter().copied();
+        median(all.filter(|value| value.is_finite()), &mut buffer).unwrap_or(0.0)
     };
-    let centres: Vec<f64> = (0..design.centres().len()).map(typical).collect();
+    let centres: Vec<f64> = (0..width).map(typical).collect();
     design.set_centres(&centres);
 }

@@ -21,8 +21,11 @@ pub struct Workspace {
     /// What a family keeps between differentiating a block and adding its information.
     pub(crate) kept: Vec<f64>,
     pub(crate) spare: [Vec<f64>; 3],
+    /// The linear predictors and then the gradients of several models.
+    pub(crate) stacked: Vec<f64>,
     pub(crate) scratch: Scratch,
     pub(crate) f32_products: F32Products,
+    pub(crate) singles: Vec<f32>,
 }
 
 impl Workspace {

@@ -5,6 +5,7 @@ use super::{CHEAP_HESSIAN, Estimate};
 use crate::error::{Error, Result};
 use crate::likelihood::Likelihood;
 use crate::objective::penalized_likelihood::{PenalizedLikelihood, Regularizer};
+use crate::solver::rounded::by_rounded_copy;
 use crate::solver::warm_start::warm_start;
 use crate::solver::{Settings, minimize};
 
@@ -34,7 +35,7 @@ impl<'a> Estimate<'a> {
                 regularizer: Regularizer::Ridge(lambdas.into()),
             },
         );
-        if let Some(single) = likelihood.in_single_precision(settings.tolerance) {
+        if let Some(single) = likelihood.in_single_precision(1, settings.tolerance) {
             // The `f32` fit is accepted only if the columns are so well conditioned that rounding
             // them cannot move the optimum.
             match minimize(
@@ -54,7 +55,10 @@ impl<'a> Estimate<'a> {
                 Err(error) => return Err(error),
             }
         }
-        let mut solution = minimize(&objective, start, settings)?;
+        let mut solution = match by_rounded_copy(&objective, &start, settings)? {
+            Some(solution) => solution,
+            None => minimize(&objective, start, settings)?,
+        };
         if likelihood.information_cost() < CHEAP_HESSIAN {
             solution = with_hessian(&objective, solution, settings)?;
         }

@@ -6,6 +6,7 @@
 use oddsfit_kernels::{Runtime, check_room};
 
 use super::Likelihood;
+use super::precision::Precision;
 use crate::dataset::PassPlan;
 use crate::dataset::information::pair;
 use crate::error::{Error, Result};
@@ -21,10 +22,11 @@ pub(crate) const CHOLESKY_CUBES_PER_NS: f64 = 50.0;
 /// About how many parameter vectors a solver holds at once, beside one gradient a thread.
 const SOLVER_VECTORS: usize = 30;
 
-/// A gradient pass, in nanoseconds. A dense value takes `DENSE_NS` with one equation; with several
+/// A gradient pass, in nanoseconds. A dense value takes `DENSE_NS` with one equation, or `QUANTIZED_NS`; with several
 /// it is packed into a tile and then multiplied for each. Each equation adds its link function and
 /// its coded or sparse entries, and an ordinal row its cut points.
 const DENSE_NS: f64 = 0.4;
+const QUANTIZED_NS: f64 = 0.13;
 const PACKING_NS: f64 = 0.7;
 const DENSE_PER_EQUATION_NS: f64 = 0.12;
 const LINK_NS: f64 = 8.0;
@@ -46,16 +48,8 @@ const MANY_EQUATIONS: usize = 30;
 
 /// The values in a tile of 48 kB, about the size of a first-level cache.
 const TILE_VALUES: usize = 6_000;
-
-/// Sizes of columns and weights whose products stay well within the range of `f32`.
-const SINGLE_PRECISION_SIZES: std::ops::Range<f64> = 1e-8..1e8;
-
-/// The tightest tolerance that is tried in `f32`. The gap is quadratic in the gradient's error, so
-/// this leaves a wide margin over that type's ε² of 1e-14.
-const SINGLE_PRECISION_TOLERANCE: f64 = 1e-9;
-
-/// A smaller design is quick in any precision. A round figure.
-const SINGLE_PRECISION_VALUES: usize = 1_000_000;
+/// The rounded values in a block of 128 kB, two of which fit in a second-level cache.
+const QUANTIZED_VALUES: usize = 64_000;
 
 /// Fails unless there is room for the vectors that a solver keeps of so many `parameters`.
 pub fn check_parameters(parameters: f64, runtime: &Runtime) -> Result<()> {
@@ -70,8 +64,11 @@ impl Likelihood<'_> {
     /// Roughly the nanoseconds that a row takes in a gradient pass.
     pub(crate) fn row_cost(&self) -> f64 {
         let (design, equations) = (self.data.design, self.family.equations() as f64);
-        let dense =
-            if equations > 1.0 { PACKING_NS + DENSE_PER_EQUATION_NS * equations } else { DENSE_NS };
+        let dense = match self.precision {
+            _ if equations > 1.0 => PACKING_NS + DENSE_PER_EQUATION_NS * equations,
+            Precision::Quantized(_) => QUANTIZED_NS,
+            _ => DENSE_NS,
+        };
         design.head() as f64 * dense
             + equations * (LINK_NS + SCATTERED_NS * design.scattered_per_row())
             + CUTS_NS * self.family.cuts().min(1) as f64
@@ -101,14 +98,16 @@ impl Likelihood<'_> {
 
     /// The plan of a pass with `grams` Gram matrices.
     pub(crate) fn plan(&self, grams: usize) -> PassPlan {
-        let least =
-            if grams > 0 || (self.single_precision && self.family.equations() > MANY_EQUATIONS) {
-                TILE_ROWS
-            } else if self.family.equations() > 1 {
-                TILE_ROWS / 2
-            } else {
-                1
-            };
+        let least = if grams > 0
+            || (matches!(self.precision, Precision::Single)
+                && self.family.equations() > MANY_EQUATIONS)
+        {
+            TILE_ROWS
+        } else if self.family.equations() > 1 {
+            TILE_ROWS / 2
+        } else {
+            1
+        };
         let design = self.data.design;
         // A narrow tile is read many times over, so it should stay near the first cache.
         let most = if grams > 0 && !design.is_sparse() {
@@ -116,8 +115,14 @@ impl Likelihood<'_> {
         } else {
             usize::MAX
         };
+        let cached = match self.precision {
+            Precision::Quantized(_) => {
+                (QUANTIZED_VALUES / design.head()).max(1).next_multiple_of(16)
+            }
+            _ => design.block_rows(),
+        };
         PassPlan {
-            block_rows: design.block_rows().min(most).max(least),
+            block_rows: cached.min(most).max(least),
             row_cost: self.row_cost() + grams as f64 * self.gram_cost(),
             totals: self.dimension() + grams * self.coordinates.width().pow(2),
             every_row: false,
@@ -141,26 +146,5 @@ impl Likelihood<'_> {
             what,
             "add a penalty, or use fewer terms, levels or threads",
         )?)
-    }
-
-    /// The same model with its products in `f32`, if those are most of a pass's work and a fit to
-    /// `tolerance` has no use for more digits.
-    pub(crate) fn in_single_precision(&self, tolerance: f64) -> Option<Self> {
-        let (design, moderate) =
-            (self.data.design, |size: f64| SINGLE_PRECISION_SIZES.contains(&size));
-        let suits = self.family.equations() > 2
-            && self.remote.is_none()
-            && tolerance >= SINGLE_PRECISION_TOLERANCE
-            && design.head() == design.width()
-            && self.data.rows() * design.width() > SINGLE_PRECISION_VALUES;
-        let in_range = || {
-            moderate(self.data.total_weight() / self.data.rows() as f64)
-                && self.typical_sizes().into_iter().all(moderate)
-        };
-        (suits && in_range()).then(|| {
-            let mut single = self.clone();
-            single.single_precision = true;
-            single
-        })
     }
 }

@@ -5,8 +5,10 @@ pub(crate) mod comparisons;
 pub(crate) mod cost;
 mod dense_rows;
 mod firth_passes;
+mod joint_pass;
 mod passes;
 mod pooled_passes;
+pub(crate) mod precision;
 pub(crate) mod rank;
 pub(crate) mod remote;
 mod remote_worker;
@@ -19,6 +21,7 @@ use std::sync::Arc;
 
 use oddsfit_kernels::Runtime;
 
+use self::precision::Precision;
 use self::remote::{Pass, PassRequest, PassResult, RemoteRows};
 use crate::dataset::Dataset;
 use crate::dataset::coordinates::{Basis, Coordinates};
@@ -51,8 +54,7 @@ pub struct Likelihood<'a> {
     pub runtime: Runtime,
     columns: Arc<[usize]>,
     pub(crate) coordinates: Arc<Coordinates>,
-    /// Whether a pass forms its two products in `f32`.
-    pub(crate) single_precision: bool,
+    pub(crate) precision: Precision,
     /// If set, remote workers drop their weights and offsets and weight the rows by these limits,
     /// as the check for separation needs.
     pub(crate) unweighted: Option<OutlierLimits>,
@@ -80,7 +82,7 @@ impl<'a> Likelihood<'a> {
             runtime,
             columns: columns.into(),
             coordinates,
-            single_precision: false,
+            precision: Precision::Double,
             unweighted: None,
         }
     }
@@ -169,7 +171,11 @@ impl<'a> Likelihood<'a> {
             .basis
             .as_ref()
             .map_or(0.0, |basis| BASIS_NOISE_MARGIN * f64::EPSILON * basis.amplification);
-        amplified.max(if self.single_precision { SINGLE_NOISE } else { DOUBLE_NOISE })
+        amplified.max(if matches!(self.precision, Precision::Double) {
+            DOUBLE_NOISE
+        } else {
+            SINGLE_NOISE
+        })
     }
 
     /// Zero slopes, and constants that fit the outcome's totals.

@@ -23,10 +23,7 @@ impl Likelihood<'_> {
         workspace: &mut Workspace,
     ) -> f64 {
         let (coefficients, cuts) = params.split_at(self.first_cut());
-        match self.single_precision {
-            true => workspace.f32_products.product(&rows.block, coefficients, &mut workspace.eta),
-            false => rows.block.product(coefficients, &mut workspace.eta, &mut workspace.scratch),
-        }
+        self.product(rows, coefficients, workspace);
         self.differentiate_eta(rows, cuts, information_kind, workspace)
     }
 
@@ -107,14 +104,9 @@ impl Likelihood<'_> {
         gradient: &mut [f64],
     ) {
         let (coefficients, cuts) = gradient.split_at_mut(self.first_cut());
-        match self.single_precision {
-            true => workspace.f32_products.add_transposed(&workspace.gradients, coefficients),
-            false => rows.block.add_transposed(
-                &workspace.gradients,
-                coefficients,
-                &mut workspace.scratch,
-            ),
-        }
+        let gradients = std::mem::take(&mut workspace.gradients);
+        self.add_transposed(rows, &gradients, coefficients, workspace);
+        workspace.gradients = gradients;
         if !cuts.is_empty() {
             workspace
                 .cut_gradients
@@ -158,39 +150,6 @@ impl Likelihood<'_> {
             *loss += self.differentiate(rows, params, InformationKind::Expected, workspace)
         };
         self.data.fold(&self.runtime, self.plan(0), || 0.0, absorb, |loss, other| *loss += other)
-    }
-
-    /// The loss at `params`, and the weight of the rows whose likeliest class is their own.
-    pub fn assess(&self, params: &[f64]) -> Result<[f64; 2]> {
-        let absorb = |[loss, correct]: &mut [f64; 2],
-                      rows: &RowBlock,
-                      workspace: &mut Workspace| {
-            *loss += self.differentiate(rows, params, InformationKind::Expected, workspace);
-            let (count, eta) = (rows.count(), &workspace.eta);
-            for (row, weight) in
-                workspace.weights.iter().enumerate().filter(|_| self.family.coupling().is_some())
-            {
-                let best = (row..eta.len())
-                    .step_by(count)
-                    .rev()
-                    .max_by(|&a, &b| eta[a].total_cmp(&eta[b]))
-                    .unwrap_or(row);
-                let predicts_non_event = workspace.targets.len() == count && eta[row] <= 0.0;
-                *correct += weight
-                    * if predicts_non_event {
-                        1.0 - workspace.targets[best]
-                    } else {
-                        workspace.targets[best]
-                    };
-            }
-        };
-        self.data.fold(
-            &self.runtime,
-            self.plan(0),
-            || [0.0; 2],
-            absorb,
-            |totals, other| add_scaled(totals, 1.0, &other),
-        )
     }
 
     pub(crate) fn empty_information(&self) -> Information {

@@ -22,7 +22,7 @@ impl Likelihood<'_> {
                       rows: &RowBlock,
                       weights: &[f64],
                       workspace: &mut Workspace| {
-            rows.block.add_moments(weights, moments, &mut workspace.scratch)
+            self.add_moments(rows, weights, moments, workspace)
         };
         self.pooled(
             params,
@@ -55,16 +55,12 @@ impl Likelihood<'_> {
                 for working_weights in workspace.working_weights.chunks_exact(rows.count()) {
                     add_scaled(&mut means, 1.0 / equations as f64, working_weights);
                 }
-                match (equations, self.single_precision) {
-                    (1, _) => totals[0] += sum(&means),
-                    (_, true) => {
-                        workspace.f32_products.add_transposed(&workspace.working_weights, totals)
-                    }
-                    (_, false) => rows.block.add_transposed(
-                        &workspace.working_weights,
-                        totals,
-                        &mut workspace.scratch,
-                    ),
+                if equations == 1 {
+                    totals[0] += sum(&means);
+                } else {
+                    let working_weights = std::mem::take(&mut workspace.working_weights);
+                    self.add_transposed(rows, &working_weights, totals, workspace);
+                    workspace.working_weights = working_weights;
                 }
                 absorb(pooled, rows, &means, workspace);
                 workspace.spare[0] = means;

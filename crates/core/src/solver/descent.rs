@@ -63,6 +63,26 @@ impl<'a> Descent<'a> {
         self.evaluate_finite(start, self.schedule.hessian_kind())
     }
 
+    /// Takes up another `objective` that has nearly the same Hessian.
+    pub fn turn_to(&mut self, objective: &'a dyn Objective) {
+        self.objective = objective;
+        self.schedule.reprice(objective.hessian_options());
+    }
+
+    /// Goes on from the `solution` of a like objective to the optimum of this `objective`, with what
+    /// has been learned of the Hessian.
+    pub fn go_on_to(
+        &mut self,
+        objective: &'a dyn Objective,
+        solution: Solution,
+    ) -> Result<Solution> {
+        self.turn_to(objective);
+        let point = self.evaluate_finite(solution.point.params, HessianKind::None)?;
+        let mut found = self.run(point, Some(solution.preconditioner))?;
+        found.convergence.follow(&solution.convergence);
+        Ok(found)
+    }
+
     /// Evaluates a point at which the objective should be finite.
     pub fn evaluate_finite(
         &mut self,

@@ -13,7 +13,7 @@ const CACHED_PARAMETERS: usize = 1_000_000;
 const LEAST_PAIRS: usize = 4;
 const USUAL_PAIRS: usize = 30;
 const MOST_PAIRS: usize = 200;
-const PASS_COST_PER_VALUE: f64 = 40.0;
+const PASS_COST_PER_VALUE: f64 = 8.0;
 
 /// A pair is dropped unless sᵀy is this share of |sᵀg|, which keeps the update safely positive
 /// definite.

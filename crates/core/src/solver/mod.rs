@@ -9,6 +9,7 @@ pub(crate) mod line_search;
 pub(crate) mod modified_newton;
 pub(crate) mod multistart;
 pub(crate) mod progress;
+pub(crate) mod rounded;
 pub(crate) mod warm_start;
 
 use std::sync::Arc;
