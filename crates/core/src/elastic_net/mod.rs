@@ -6,10 +6,13 @@
 mod coordinate_descent;
 mod dual_ascent;
 mod extrapolation;
+mod implicit_hessian;
+pub(crate) mod lockstep;
 pub(crate) mod penalty;
 mod proximal_newton;
 mod screening;
 mod sparse_ridge;
+mod stored_column;
 mod tall;
 mod working_set;
 
@@ -65,11 +68,8 @@ pub fn elastic_net_path(
     {
         return ridge_path(likelihood, &penalty.ridge, lambdas, start, settings, &mut finish);
     }
-    let tall = likelihood.remote.is_some()
-        || hessian_options(likelihood)
-            .iter()
-            .any(|option| option.kind == HessianKind::Exact && option.cost <= TALL_HESSIAN_COST);
-    let mut start = match start {
+    let tall = likelihood.remote.is_some() || has_hessian_within(likelihood, TALL_HESSIAN_COST);
+    let start = match start {
         None if tall && lambdas.len() == 1 => warm_start(
             likelihood,
             Some(&Vec::from_iter(penalty.ridge.iter().map(|ridge| ridge * lambdas[0]))),
@@ -77,15 +77,32 @@ pub fn elastic_net_path(
         )?,
         start => start.unwrap_or_else(|| likelihood.start()),
     };
-    start.iter_mut().enumerate().for_each(|(index, value)| {
-        *value = penalty.of_column(index / likelihood.family.equations(), 0.0).clamp(*value)
-    });
+    let start = feasible(likelihood, penalty, start);
     let mut settings = *settings;
     if likelihood.size() <= SMALL_PROBLEM {
         settings.tolerance = settings.tolerance.min(Settings::default().tolerance);
     }
     let path = if tall { tall::path } else { screening::path };
     path(likelihood, penalty, lambdas, start, &settings, &mut finish)
+}
+
+/// Whether the Hessian costs at most so many `passes`.
+fn has_hessian_within(likelihood: &Likelihood, passes: f64) -> bool {
+    hessian_options(likelihood)
+        .iter()
+        .any(|option| option.kind == HessianKind::Exact && option.cost <= passes)
+}
+
+/// The nearest parameters that are within their bounds.
+fn feasible(
+    likelihood: &Likelihood,
+    penalty: &ElasticNetPenalty,
+    mut params: Vec<f64>,
+) -> Vec<f64> {
+    params.iter_mut().enumerate().for_each(|(index, value)| {
+        *value = penalty.of_column(index / likelihood.family.equations(), 0.0).clamp(*value)
+    });
+    params
 }
 
 /// The least λ at which the lasso part of `penalty` keeps all its columns at zero.

@@ -3,7 +3,7 @@
 use faer::Mat;
 
 use super::coordinate_descent::QuadraticModel;
-use super::penalty::ElasticNetPenalty;
+use super::penalty::{CoefficientPenalty, ElasticNetPenalty};
 use super::proximal_newton::{RestrictedLoss, StepRequest, proximal_newton};
 use super::{PathPoint, Visit};
 use crate::dataset::totals::Totals;
@@ -16,12 +16,12 @@ use crate::solver::Settings;
 /// inner problem costs far less than a pass. A rough figure that bears only on speed.
 const INNER_SHARE: f64 = 1e-6;
 
-struct Tall<'a> {
-    likelihood: &'a Likelihood<'a>,
+pub(super) struct Tall<'a> {
+    pub likelihood: &'a Likelihood<'a>,
     /// The last point, and what its pass found.
-    last: Option<(Vec<f64>, Totals<f64>)>,
+    pub last: Option<(Vec<f64>, Totals<f64>)>,
     /// The lower triangle of the Hessian at some recent point.
-    hessian: Option<Mat<f64>>,
+    pub hessian: Option<Mat<f64>>,
 }
 
 impl RestrictedLoss for Tall<'_> {
@@ -78,6 +78,17 @@ impl RestrictedLoss for Tall<'_> {
     }
 }
 
+/// The penalty of each of the `likelihood`'s coordinates.
+pub(super) fn penalties_at(
+    likelihood: &Likelihood,
+    penalty: &ElasticNetPenalty,
+    lambda: f64,
+) -> Vec<CoefficientPenalty> {
+    let of_parameter =
+        |index: &usize| penalty.of_column(index / likelihood.family.equations(), lambda);
+    likelihood.coordinates.kept.iter().map(of_parameter).collect()
+}
+
 pub(super) fn path(
     likelihood: &Likelihood,
     penalty: &ElasticNetPenalty,
@@ -90,11 +101,7 @@ pub(super) fn path(
         (&likelihood.coordinates, Tall { likelihood, last: None, hessian: None });
     let mut params = coordinates.reduce(&start);
     for &lambda in lambdas {
-        let penalties: Vec<_> = coordinates
-            .kept
-            .iter()
-            .map(|parameter| penalty.of_column(parameter / likelihood.family.equations(), lambda))
-            .collect();
+        let penalties = penalties_at(likelihood, penalty, lambda);
         let optimum = proximal_newton(&mut tall, &mut params, &penalties, settings)?;
         visit(PathPoint {
             params: coordinates.lift(&params),

@@ -2,6 +2,7 @@
 
 use oddsfit_kernels::{Rng, Runtime};
 
+use super::lockstep::{FoldPath, lockstep_paths};
 use super::{ElasticNetPenalty, PathPoint, elastic_net_path, lambda_max, screening, tall};
 use crate::testing::{assert_near, design};
 use crate::{Binary, Dataset, Likelihood, LikelihoodFamily, Link, Multinomial, Outcome, Settings};
@@ -188,4 +189,70 @@ fn unpenalized_multinomial_coefficients_sum_as_near_to_zero_as_their_bounds_allo
     let least = floored.iter().copied().fold(f64::INFINITY, f64::min);
     let greatest = capped.iter().copied().fold(f64::NEG_INFINITY, f64::max);
     assert_near(&[least, greatest], &[0.0, 0.1], 1e-12);
+}
+
+#[test]
+fn folds_in_lockstep_come_within_the_tolerance_of_their_own_optima() {
+    const FOLDS: usize = 4;
+    for (equations, lasso, is_awkward) in
+        [(1, 1.0, false), (1, 0.0, true), (1, 1.0, true), (3, 0.5, true)]
+    {
+        let mut sample = Sample::new(3000, 6, equations);
+        let mut penalty = sample.penalty(lasso, 1.0 - lasso);
+        if is_awkward {
+            // One column has its few rows in one fold, one is all but a copy, and one has an outlier.
+            sample.columns[3] = (0..3000).map(|row| f64::from(row % 400 == 0)).collect();
+            sample.columns[4] = sample.columns[0]
+                .iter()
+                .zip(&sample.columns[4])
+                .map(|(a, b)| a + 1e-5 * b)
+                .collect();
+            sample.columns[2][1] = 1e9;
+            penalty.bounds = Some(Vec::from_iter(
+                (0..7).map(|own| if own == 2 { [-0.5, 0.0] } else { UNBOUNDED }),
+            ));
+        }
+        let lambdas = Vec::from_iter((0..25).map(|step| 300.0 * 0.7f64.powi(step)));
+        let weights = [0, 1, 2, 3]
+            .map(|fold| Vec::from_iter((0..3000).map(|row| f64::from(row % FOLDS != fold))));
+        sample.with_likelihood(|all| {
+            let paths = weights.each_ref().map(|own| FoldPath {
+                likelihood: all.with_data(
+                    Dataset { weights: Some(own), ..all.data },
+                    all.family,
+                    all.columns(),
+                ),
+                penalty: penalty.clone(),
+                lambdas: lambdas.clone(),
+            });
+            let settings = Settings { tolerance: 1e-9, ..Settings::default() };
+            for (path, fits) in paths.iter().zip(lockstep_paths(all, &paths, &settings).unwrap()) {
+                let mut fits = fits.into_iter().zip(&lambdas);
+                let check = &mut |best: PathPoint| {
+                    let (own, lambda) = fits.next().unwrap();
+                    let rise = |(i, beta): (usize, &f64)| {
+                        penalty.of_column(i / equations, *lambda).value(*beta)
+                    };
+                    let value = path.likelihood.loss(&own.params)?
+                        + own.params.iter().enumerate().map(rise).sum::<f64>();
+                    assert!(own.convergence.converged && best.convergence.converged);
+                    assert!(
+                        (value / best.value - 1.0).abs() < 1e-9,
+                        "λ {lambda}: {value}, not {}",
+                        best.value
+                    );
+                    Ok(())
+                };
+                elastic_net_path(
+                    &path.likelihood,
+                    &penalty,
+                    &lambdas,
+                    None,
+                    &Settings::default(),
+                    check,
+                )
+                .unwrap();
+            }
+        });
+    }
 }

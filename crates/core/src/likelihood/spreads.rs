@@ -54,6 +54,28 @@ impl Likelihood<'_> {
         self.data.fold(&self.runtime, self.plan(0), empty, absorb, merge_moments)
     }
 
+    /// Each centred column's greatest size in the local rows that count.
+    pub(crate) fn extremes(&self) -> Result<Vec<f64>> {
+        let absorb = |extremes: &mut Vec<f64>, rows: &RowBlock, workspace: &mut Workspace| {
+            rows.fill_weights(&mut workspace.weights);
+            rows.block.for_each(|row, column, value| {
+                if value.abs() > extremes[column] && workspace.weights[row] > 0.0 {
+                    extremes[column] = value.abs();
+                }
+            });
+        };
+        let merge = |own: &mut Vec<f64>, other: Vec<f64>| {
+            own.iter_mut().zip(other).for_each(|(own, other)| *own = own.max(other))
+        };
+        self.data.fold(
+            &self.runtime,
+            self.plan(0),
+            || vec![0.0; self.data.design.width()],
+            absorb,
+            merge,
+        )
+    }
+
     /// Each design column's weighted mean, less its centre.
     pub fn means(&self) -> Result<Vec<f64>> {
         let moments = self.moments()?;

@@ -1,11 +1,14 @@
 //! Cross-validation along a path of penalties.
 
-use oddsfit_core::{Dataset, Likelihood, Outcome, PathPoint, Settings};
+use oddsfit_core::{Dataset, FoldPath, Likelihood, Outcome, PathPoint, Settings};
 
 use super::elastic_net::ElasticNet;
 use crate::error::Result;
 use crate::results::summary::CrossValidation;
 use crate::spec::values::CvRule;
+
+/// The most splits that share a pass. Each holds two numbers a row meanwhile.
+const MOST_IN_LOCKSTEP: usize = 12;
 
 /// The training rows and the test rows, as weights.
 pub(crate) struct Split {
@@ -23,6 +26,39 @@ pub(crate) struct HeldOut<T> {
     pub kept: T,
 }
 
+impl Split {
+    /// The training and the test rows of a likelihood.
+    fn sides<'a>(&'a self, all: &Likelihood<'a>) -> [Likelihood<'a>; 2] {
+        [(&self.train, &self.outcomes[0]), (&self.test, &self.outcomes[1])].map(
+            |(weights, outcome)| {
+                let outcome = outcome.as_ref().unwrap_or(all.data.outcome);
+                all.with_data(
+                    Dataset { weights: Some(weights), outcome, ..all.data },
+                    all.family,
+                    all.columns(),
+                )
+            },
+        )
+    }
+}
+
+/// Measures some `fits` on the `testing` rows.
+fn measured<T>(
+    testing: &Likelihood,
+    fits: Vec<PathPoint>,
+    keep: impl Fn(PathPoint) -> T,
+) -> oddsfit_core::Result<Vec<HeldOut<T>>> {
+    let measures = testing.assess(&Vec::from_iter(fits.iter().map(|fit| &fit.params[..])))?;
+    let weight = testing.data.total_weight();
+    let held = |(fit, [loss, right]): (PathPoint, [f64; 2])| HeldOut {
+        mean_loss: loss / weight,
+        accuracy: right / weight,
+        weight,
+        kept: keep(fit),
+    };
+    Ok(fits.into_iter().zip(measures).map(held).collect())
+}
+
 impl ElasticNet<'_> {
     /// Fits a path to each split's training rows, and measures it on the test rows.
     ///
@@ -37,20 +73,17 @@ impl ElasticNet<'_> {
         settings: &Settings,
         keep: impl Fn(PathPoint, f64) -> T + Sync,
     ) -> Result<Vec<Vec<HeldOut<T>>>> {
+        let usual = penalties(likelihood.data.total_weight());
+        if splits > 1 && oddsfit_core::suits_lockstep(likelihood, &usual, settings) {
+            return self.in_lockstep(likelihood, splits, split, penalties, settings, keep);
+        }
         // A path may be cut into interleaved pieces: piece i of n takes every nth penalty from the
         // ith.
         let run = |index: usize, (piece, pieces): (usize, usize), base: &Likelihood| -> Result<_> {
-            let (Split { train, test, outcomes }, mut results) = (split(index), Vec::new());
-            let on = |weights, side: usize| {
-                let outcome = outcomes[side].as_ref().unwrap_or(base.data.outcome);
-                base.with_data(
-                    Dataset { weights: Some(weights), outcome, ..base.data },
-                    base.family,
-                    base.columns(),
-                )
-            };
-            let ((training, penalty), testing) = (self.scaled_for(&on(&train, 0))?, on(&test, 1));
-            let (weight, trained) = (testing.data.total_weight(), training.data.total_weight());
+            let (split, mut results) = (split(index), Vec::new());
+            let [training, testing] = split.sides(base);
+            let ((training, penalty), trained) =
+                (self.scaled_for(&training)?, training.data.total_weight());
             let own: Vec<f64> =
                 penalties(trained).into_iter().skip(piece).step_by(pieces).collect();
             testing.without_zero_weights(|testing| {
@@ -61,13 +94,7 @@ impl ElasticNet<'_> {
                     None,
                     settings,
                     &mut |fit| {
-                        let [loss, right] = testing.assess(&fit.params)?;
-                        results.push(HeldOut {
-                            mean_loss: loss / weight,
-                            accuracy: right / weight,
-                            weight,
-                            kept: keep(fit, trained),
-                        });
+                        results.extend(measured(testing, vec![fit], |fit| keep(fit, trained))?);
                         Ok(())
                     },
                 )
@@ -101,6 +128,46 @@ impl ElasticNet<'_> {
             .map(path)
             .chain((parallel..splits).map(|index| run(index, (0, 1), likelihood)))
             .collect()
+    }
+
+    /// As [`Self::held_out`], with several splits sharing each pass.
+    fn in_lockstep<T: Send>(
+        &self,
+        likelihood: &Likelihood,
+        splits: usize,
+        split: impl Fn(usize) -> Split + Sync,
+        penalties: impl Fn(f64) -> Vec<f64> + Sync,
+        settings: &Settings,
+        keep: impl Fn(PathPoint, f64) -> T + Sync,
+    ) -> Result<Vec<Vec<HeldOut<T>>>> {
+        let (mut all, serial, mut results) = (likelihood.clone(), likelihood.serial(), Vec::new());
+        all.runtime = likelihood.runtime.stage("cross-validating");
+        let (quiet, size) =
+            (all.runtime.unreported(), splits.div_ceil(splits.div_ceil(MOST_IN_LOCKSTEP)));
+        for first in (0..splits).step_by(size) {
+            let group = quiet.map(first..splits.min(first + size), &split)?;
+            let paths = quiet.map(&group, |split| {
+                let [training, _] = split.sides(&serial);
+                let (mut training, penalty) = self.scaled_for(&training)?;
+                training.runtime = quiet.clone();
+                Ok(FoldPath {
+                    lambdas: penalties(training.data.total_weight()),
+                    likelihood: training,
+                    penalty,
+                })
+            })?;
+            let paths = paths.into_iter().collect::<Result<Vec<_>>>()?;
+            let fits = oddsfit_core::lockstep_paths(&all, &paths, settings)?;
+            let held = quiet.map(group.iter().zip(fits), |(split, fits)| {
+                let [training, testing] = split.sides(&serial);
+                let trained = training.data.total_weight();
+                testing.without_zero_weights(|testing| {
+                    measured(testing, fits, |fit| keep(fit, trained))
+                })
+            })?;
+            results.extend(held.into_iter().collect::<oddsfit_core::Result<Vec<_>>>()?);
+        }
+        Ok(results)
     }
 
     /// Cross-validates `penalties`, which fall, over so many folds, each of which is a `split`.
