@@ -36,8 +36,25 @@ const DAMPING: f64 = 1e-14;
 /// of it.
 const PAST_BREAKPOINT: f64 = 1e-12;
 
+/// With this many rows for each coordinate, columns are seldom so alike that threads cannot sweep
+/// parts of them at once. Neighbours, which most often are, go to one thread in runs. The parts must
+/// together gain this share of what they would apart. Rough figures that bear only on speed.
+const ROWS_PER_COORDINATE: usize = 4;
+const NEIGHBOURS: usize = 16;
+const LEAST_JOINT_GAIN: f64 = 0.6;
+
+/// The nanoseconds that a thread's part of some work must take: to wake it, and for each value of the
+/// vector that it gets a copy of.
+const PART_NS: f64 = 1e5;
+const COPIED_VALUE_NS: f64 = 10.0;
+
+/// The parts into which to cut work of this `cost`, where each needs its own vector of this `length`.
+pub(super) fn affordable_parts(cost: f64, length: usize, runtime: &Runtime) -> usize {
+    ((cost / (PART_NS + COPIED_VALUE_NS * length as f64)) as usize).clamp(1, runtime.threads())
+}
+
 /// A Hessian H, with a state that is linear in a step d and from which Hd can be read.
-pub(super) trait Hessian {
+pub(super) trait Hessian: Sync {
     fn state_size(&self) -> usize;
     fn diagonal(&self, i: usize) -> f64;
     /// (Hd)ᵢ.
@@ -126,9 +143,19 @@ impl QuadraticModel<'_> {
         let (mut decrease, mut gains, mut recent) =
             (-self.value(&current), Vec::new(), vec![current.params.clone()]);
         let mut at_face_minimum = false;
+        let is_narrow = size * ROWS_PER_COORDINATE <= self.hessian.state_size();
+        let mut parts = if is_narrow {
+            affordable_parts(self.hessian.sweep_cost(), self.hessian.state_size(), runtime)
+        } else {
+            1
+        };
         for sweep in 0..MOST_SWEEPS {
             runtime.poll(0, 0)?;
-            let gain = self.sweep(&mut current);
+            let shared = (parts > 1).then(|| self.sweep_in_parts(&mut current, parts, runtime));
+            let gain = shared.transpose()?.flatten().unwrap_or_else(|| {
+                parts = 1;
+                self.sweep(&mut current, 0..size)
+            });
             decrease += gain;
             gains.push(gain);
             let rate = if gains.len() > 1 {
@@ -173,10 +200,40 @@ impl QuadraticModel<'_> {
         Ok((current.params, decrease.max(0.0)))
     }
 
-    /// Minimizes over each coordinate in turn, and returns a lower bound on the decrease.
-    fn sweep(&self, current: &mut Iterate) -> f64 {
+    /// Sweeps so many `parts` of the coordinates at once, each as if the others stood still, and
+    /// returns the decrease. If they get in one another's way, it changes nothing and returns `None`.
+    fn sweep_in_parts(
+        &self,
+        current: &mut Iterate,
+        parts: usize,
+        runtime: &Runtime,
+    ) -> Result<Option<f64>> {
+        let of_part =
+            |part: usize| (0..self.origin.len()).filter(move |i| i / NEIGHBOURS % parts == part);
+        let swept = runtime.unreported().map(0..parts, |part| {
+            let mut own = current.clone();
+            let gain = self.sweep(&mut own, of_part(part));
+            add_scaled(&mut own.state, -1.0, &current.state);
+            (own, gain)
+        })?;
+        let (mut joined, mut promised) = (current.clone(), 0.0);
+        for (part, (own, gain)) in swept.iter().enumerate() {
+            of_part(part).for_each(|i| joined.params[i] = own.params[i]);
+            add_scaled(&mut joined.state, 1.0, &own.state);
+            promised += gain;
+        }
+        let gain = self.value(current) - self.value(&joined);
+        Ok((gain >= LEAST_JOINT_GAIN * promised).then(|| {
+            *current = joined;
+            promised
+        }))
+    }
+
+    /// Minimizes over each of the `coordinates` in turn, and returns a lower bound on the decrease.
+    fn sweep(&self, current: &mut Iterate, coordinates: impl Iterator<Item = usize>) -> f64 {
         let mut gain = 0.0;
-        for (i, penalty) in self.penalties.iter().enumerate() {
+        for i in coordinates {
+            let penalty = &self.penalties[i];
             let (curvature, coefficient) = (self.hessian.diagonal(i), current.params[i]);
             let best = penalty.minimizer(
                 coefficient,

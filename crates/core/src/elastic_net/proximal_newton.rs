@@ -17,7 +17,7 @@ const LEAST_CERTIFIED_GAP: f64 = 1e-8;
 
 /// A fit has settled once the last step gained at most this many tolerances, since a step leaves
 /// well under a tenth of its gain.
-const SETTLED_DECREASE: f64 = 10.0;
+pub(super) const SETTLED_DECREASE: f64 = 10.0;
 
 /// Rounding has stopped a fit whose relative decrease is in the last digit and is still
 /// `STALL_RATIO` of the one before, or whose decrease is within `ENDED_DECREASE` after many steps
@@ -82,6 +82,8 @@ pub(super) struct StepRequest<'a> {
     pub floor: f64,
     /// Whether the last step gained less than an up-to-date Hessian should have.
     pub slow: bool,
+    /// The last step's decrease relative to the objective, which is infinite before the first.
+    pub last_decrease: f64,
     /// The steps that were taken before.
     pub iterations: usize,
 }
@@ -160,6 +162,7 @@ pub(super) fn proximal_newton(
             working,
             floor,
             slow,
+            last_decrease: decreases[1] / value,
             iterations: convergence.iterations,
         })?;
         if decrease <= floor && convergence.gap <= certified_gap(settings.tolerance) {
@@ -185,7 +188,7 @@ pub(super) fn proximal_newton(
     }
 }
 
-fn penalty(penalties: &[CoefficientPenalty], params: &[f64]) -> f64 {
+pub(super) fn penalty(penalties: &[CoefficientPenalty], params: &[f64]) -> f64 {
     penalties.iter().zip(params).map(|(penalty, &coefficient)| penalty.value(coefficient)).sum()
 }
 

@@ -4,6 +4,8 @@
 //! set and checked in one pass (as in Qian et al., 2020). A fit is accepted only once every column
 //! has passed that check.
 
+use oddsfit_kernels::QuantizedColumns;
+
 use super::extrapolation::Extrapolation;
 use super::penalty::{ElasticNetPenalty, duality_gap};
 use super::proximal_newton::{RestrictedLoss, certified_gap, proximal_newton};
@@ -16,7 +18,10 @@ use crate::solver::{Convergence, Settings};
 /// Columns with a lower KKT ratio are left out, as by the strong rule of Tibshirani et al. (2012).
 /// This and the sizes below are rough figures that bear only on speed.
 const LEAST_KKT_RATIO: f64 = 0.55;
-/// The columns that may enter at once, beyond twice the number in use.
+/// The columns that may enter at once for each that is in use. They are fewer along a path whose checks are cheap.
+const GROWTH: f64 = 2.0;
+const PATH_GROWTH: f64 = 0.5;
+/// The columns that may enter besides.
 const FIRST_WORKING_SET: usize = 200;
 const FIRST_SPARSE_WORKING_SET: usize = 50_000;
 /// The most λ that are checked in one pass.
@@ -29,6 +34,9 @@ const ROUGH_TOLERANCE: f64 = 1e-3;
 /// leaves most of that to the columns within.
 const OUTSIDE_GAP_SHARE: f64 = 0.1;
 
+/// A column whose KKT ratio is below this is not in use, and so adds nothing to the duality gap.
+const SURELY_BELOW: f64 = 0.99;
+
 /// A point, with the gradient of each equation over all columns.
 struct CheckedPoint {
     params: Vec<f64>,
@@ -39,6 +47,8 @@ struct Screen<'a> {
     likelihood: &'a Likelihood<'a>,
     penalty: &'a ElasticNetPenalty,
     working_set: WorkingSet<'a>,
+    copy: Option<QuantizedColumns<'a>>,
+    growth: f64,
 }
 
 impl Screen<'_> {
@@ -61,11 +71,28 @@ impl Screen<'_> {
         self.likelihood.columns().iter().copied().filter(move |&column| !held[column])
     }
 
-    /// The largest KKT ratio of a column outside the working set.
+    /// The columns outside the working set whose gradient exceeds their lasso's weight.
+    fn violating_outside(&self, point: &CheckedPoint, lambda: f64) -> impl Iterator<Item = usize> {
+        let lasso = &self.penalty.lasso;
+        let mut violating = Vec::new();
+        for gradient in &point.gradients {
+            violating.extend(
+                self.likelihood
+                    .columns()
+                    .iter()
+                    .filter(|&&column| gradient[column].abs() > lambda * lasso[column]),
+            );
+        }
+        violating.sort_unstable();
+        violating.dedup();
+        violating.retain(|column| self.working_set.columns.binary_search(column).is_err());
+        violating.into_iter()
+    }
+
+    /// The largest KKT ratio of a column outside the working set, if that is above 1.
     fn outside_kkt_ratio(&self, point: &CheckedPoint, lambda: f64) -> f64 {
-        self.outside_columns()
-            .map(|column| self.kkt_ratio(point, column, lambda))
-            .fold(0.0, f64::max)
+        let violating = self.violating_outside(point, lambda);
+        violating.map(|column| self.kkt_ratio(point, column, lambda)).fold(0.0, f64::max)
     }
 
     /// Loads the columns in use, and the others with the largest KKT ratios. Unless it is
@@ -79,7 +106,7 @@ impl Screen<'_> {
         let mut wanted: Vec<usize> =
             self.likelihood.columns().iter().copied().filter(in_use).collect();
         // Loading sparse columns may take a sweep of all rows, and holding rare ones costs little.
-        let room = 2 * wanted.len()
+        let room = (self.growth * wanted.len() as f64) as usize
             + if self.likelihood.data.design.is_sparse() {
                 FIRST_SPARSE_WORKING_SET
             } else {
@@ -113,12 +140,22 @@ impl Screen<'_> {
             .flat_map(|column| column * self.equations()..(column + 1) * self.equations())
     }
 
-    /// The gradients over all columns for each vector of `row_gradients`.
-    fn gradients(&self, row_gradients: &[Vec<f64>]) -> Result<Vec<Vec<Vec<f64>>>> {
+    /// The gradients over all columns for each vector of `row_gradients`. They are exact at least where
+    /// they might break a KKT condition, at each vector's own of the `lambdas`, if it has one.
+    fn gradients(&self, row_gradients: &[Vec<f64>], lambdas: &[f64]) -> Result<Vec<Vec<Vec<f64>>>> {
         let data = &self.likelihood.data;
         let vectors: Vec<&[f64]> =
             row_gradients.iter().flat_map(|all| all.chunks_exact(data.rows())).collect();
-        let products = data.design.transposed_products(&vectors, &self.likelihood.runtime)?;
+        let floors =
+            Vec::from_iter((0..vectors.len()).map(|vector| lambdas.get(vector / self.equations())));
+        let floor = |vector: usize, column: usize| {
+            floors[vector]
+                .map_or(f64::INFINITY, |lambda| SURELY_BELOW * lambda * self.penalty.lasso[column])
+        };
+        let products = match &self.copy {
+            Some(copy) => copy.transposed_products(&vectors, floor, &self.likelihood.runtime)?,
+            None => data.design.transposed_products(&vectors, &self.likelihood.runtime)?,
+        };
         if !oddsfit_kernels::sum(&products[0]).is_finite() {
             return Err(self.likelihood.explain_non_finite());
         }
@@ -131,7 +168,7 @@ impl Screen<'_> {
 
     fn duality_gap(&self, point: &CheckedPoint, lambda: f64, chi_square: f64) -> f64 {
         let equations = self.equations();
-        let coefficients = |&column: &usize| {
+        let coefficients = |column: usize| {
             (0..equations).map(move |equation| {
                 (
                     self.penalty.of_column(column, lambda),
@@ -140,7 +177,10 @@ impl Screen<'_> {
                 )
             })
         };
-        duality_gap(self.likelihood.columns().iter().flat_map(coefficients), chi_square)
+        // The others are zero and meet their KKT conditions, so they add nothing.
+        let columns =
+            self.working_set.columns.iter().copied().chain(self.violating_outside(point, lambda));
+        duality_gap(columns.flat_map(coefficients), chi_square)
     }
 }
 
@@ -152,13 +192,19 @@ pub(super) fn path(
     settings: &Settings,
     visit: &mut Visit,
 ) -> Result<()> {
-    let mut screen = Screen { likelihood, penalty, working_set: WorkingSet::new(likelihood) };
+    // A few checks would not repay the copy, and without a lasso every gradient is needed in full.
+    let suits = lambdas.len() > LONGEST_BATCH && penalty.lasso.iter().any(|&own| own > 0.0);
+    let copy = suits.then(|| QuantizedColumns::of(likelihood.data.design, &likelihood.runtime));
+    let copy = copy.transpose()?.flatten();
+    let growth = if copy.is_some() { PATH_GROWTH } else { GROWTH };
+    let mut screen =
+        Screen { likelihood, penalty, working_set: WorkingSet::new(likelihood), copy, growth };
     let mut point = CheckedPoint { params: start, gradients: Vec::new() };
     screen.refill(&point, 1.0, false)?;
     let local: Vec<f64> = screen.coordinates().map(|index| point.params[index]).collect();
     screen.working_set.evaluate(&local)?;
     point.gradients =
-        screen.gradients(std::slice::from_ref(&screen.working_set.gradients))?.remove(0);
+        screen.gradients(std::slice::from_ref(&screen.working_set.gradients), &[])?.remove(0);
 
     let (mut left, mut batch, mut earlier_tries) = (lambdas, 1, Convergence::default());
     let mut extrapolation = Extrapolation::default();
@@ -192,8 +238,9 @@ pub(super) fn path(
             row_gradients.push(screen.working_set.gradients.clone());
         }
         batch = (batch + 1).min(LONGEST_BATCH);
-        for ((lambda, local, mut optimum, chi_square), gradients) in
-            solved.into_iter().zip(screen.gradients(&row_gradients)?)
+        for ((lambda, local, mut optimum, chi_square), gradients) in solved
+            .into_iter()
+            .zip(screen.gradients(&row_gradients, if rough { &[] } else { left })?)
         {
             screen.coordinates().zip(local).for_each(|(index, value)| point.params[index] = value);
             point.gradients = gradients;

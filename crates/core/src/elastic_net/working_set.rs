@@ -1,9 +1,13 @@
 //! The loss on a working set of columns that are held one by one, as coordinate descent needs them.
 
-use oddsfit_kernels::{Column, add_scaled, dot, sum, weighted_dot};
+use oddsfit_kernels::{add_scaled, sum};
 
-use super::coordinate_descent::{EXPLICIT_LIMIT, Hessian, QuadraticModel, explicit_hessian};
+use super::coordinate_descent::{
+    EXPLICIT_LIMIT, Hessian, QuadraticModel, affordable_parts, explicit_hessian,
+};
+use super::implicit_hessian::{Coordinate, ImplicitHessian};
 use super::proximal_newton::{RestrictedLoss, StepRequest};
+use super::stored_column::StoredColumn;
 use crate::dataset::workspace::Workspace;
 use crate::error::Result;
 use crate::family::{Coupling, InformationKind};
@@ -12,19 +16,13 @@ use crate::likelihood::Likelihood;
 /// The share of its decrease that a step may leave to the next one. This and the figures below are
 /// rough, and bear only on speed.
 const INNER_SHARE: f64 = 0.02;
-
-/// Nanoseconds of a product with a column: the call, and each dense or sparse value.
-const COLUMN_NS: f64 = 10.0;
-const DENSE_NS: f64 = 0.2;
-const SPARSE_NS: f64 = 1.2;
+/// The same far from the optimum, where the quadratic model is itself that far off.
+const FAR_INNER_SHARE: f64 = 0.2;
 
 /// The least work that is spread over threads, in nanoseconds, and the tasks that each thread then
 /// gets.
-const PARALLEL_NS: f64 = 2e5;
+const PARALLEL_NS: f64 = 5e4;
 const TASKS_PER_THREAD: usize = 8;
-
-/// The fewest values that one thread loads.
-const VALUES_PER_TASK: usize = 100_000;
 
 /// The rows that are differentiated at once, so that their buffers stay in cache.
 const BLOCK_ROWS: usize = 512;
@@ -32,116 +30,6 @@ const BLOCK_ROWS: usize = 512;
 /// A floor on a centred sum of squares, relative to the uncentred one: the rounding of that
 /// subtraction.
 const LEAST_VARIANCE: f64 = 1e-14;
-
-enum StoredColumn {
-    Dense(Vec<f64>),
-    Sparse(Vec<u32>, Vec<f64>),
-}
-
-impl StoredColumn {
-    fn new(column: Column) -> Self {
-        match column {
-            Column::Dense(values, centre) => {
-                let mut values = values.into_owned();
-                values.iter_mut().for_each(|value| *value -= centre);
-                Self::Dense(values)
-            }
-            Column::Sparse(rows, values) => Self::Sparse(rows, values),
-        }
-    }
-
-    /// A sparse column that is nearly constant, such as a year, less its mean, and that mean. As it
-    /// stands it is so like the intercept that coordinate descent would barely move.
-    fn centred(&self, count: usize) -> Option<(Self, f64)> {
-        let Self::Sparse(rows, values) = self else { return None };
-        let mean = (2 * rows.len() > count).then(|| sum(values) / count as f64)?;
-        (mean * mean * count as f64 > 0.5 * dot(values, values)).then(|| {
-            let mut dense = vec![-mean; count];
-            self.add_to(1.0, &mut dense);
-            (Self::Dense(dense), mean)
-        })
-    }
-
-    /// Roughly the nanoseconds of one product.
-    fn cost(&self) -> f64 {
-        COLUMN_NS
-            + match self {
-                Self::Dense(values) => DENSE_NS * values.len() as f64,
-                Self::Sparse(rows, _) => SPARSE_NS * rows.len() as f64,
-            }
-    }
-
-    fn dot(&self, vector: &[f64]) -> f64 {
-        match self {
-            Self::Dense(values) => dot(values, vector),
-            Self::Sparse(rows, values) => {
-                sparse_sum(rows, values, |row, value| value * vector[row])
-            }
-        }
-    }
-
-    fn weighted_dot(&self, weights: &[f64], vector: &[f64]) -> f64 {
-        match self {
-            Self::Dense(values) => weighted_dot(weights, values, vector),
-            Self::Sparse(rows, values) => {
-                sparse_sum(rows, values, |row, value| value * weights[row] * vector[row])
-            }
-        }
-    }
-
-    /// Σ wx and Σ wx².
-    fn moments(&self, weights: &[f64]) -> [f64; 2] {
-        match self {
-            Self::Dense(values) => [dot(values, weights), weighted_dot(weights, values, values)],
-            Self::Sparse(rows, values) => {
-                rows.iter().zip(values).fold([0.0; 2], |[first, second], (&row, value)| {
-                    let weighted = weights[row as usize] * value;
-                    [first + weighted, second + weighted * value]
-                })
-            }
-        }
-    }
-
-    fn add_to(&self, factor: f64, vector: &mut [f64]) {
-        match self {
-            Self::Dense(values) => add_scaled(vector, factor, values),
-            Self::Sparse(rows, values) => rows
-                .iter()
-                .zip(values)
-                .for_each(|(&row, value)| vector[row as usize] += factor * value),
-        }
-    }
-
-    fn add_weighted_to(&self, factor: f64, weights: &[f64], vector: &mut [f64]) {
-        match self {
-            Self::Dense(values) => vector
-                .iter_mut()
-                .zip(values)
-                .zip(weights)
-                .for_each(|((total, value), weight)| *total += factor * value * weight),
-            Self::Sparse(rows, values) => rows.iter().zip(values).for_each(|(&row, value)| {
-                vector[row as usize] += factor * value * weights[row as usize]
-            }),
-        }
-    }
-}
-
-/// Four running sums, since one would wait on every addition.
-#[inline(always)]
-fn sparse_sum(rows: &[u32], values: &[f64], term: impl Fn(usize, f64) -> f64) -> f64 {
-    let ((rows, last_rows), (values, last_values)) =
-        (rows.as_chunks::<4>(), values.as_chunks::<4>());
-    let mut sums = [0.0; 4];
-    for (rows, values) in rows.iter().zip(values) {
-        (0..4).for_each(|lane| sums[lane] += term(rows[lane] as usize, values[lane]));
-    }
-    sums.iter().sum::<f64>()
-        + last_rows
-            .iter()
-            .zip(last_values)
-            .map(|(&row, &value)| term(row as usize, value))
-            .sum::<f64>()
-}
 
 /// Some columns of a model. Its coordinates are each column's coefficients, side by side.
 pub(super) struct WorkingSet<'a> {
@@ -155,7 +43,6 @@ pub(super) struct WorkingSet<'a> {
     /// Each class's probability, where the equations are coupled.
     probabilities: Vec<f64>,
     pub chi_square: f64,
-    eta: Vec<f64>,
     workspace: Workspace,
 }
 
@@ -172,7 +59,6 @@ impl<'a> WorkingSet<'a> {
             working_weights: zeros(),
             probabilities,
             chi_square: 0.0,
-            eta: zeros(),
             workspace: Workspace::default(),
         }
     }
@@ -191,15 +77,32 @@ impl<'a> WorkingSet<'a> {
             .filter(|column| old.binary_search_by_key(column, |entry| entry.0).is_err())
             .collect();
         let (design, runtime) = (self.likelihood.data.design, &self.likelihood.runtime);
-        let share =
-            missing.len().div_ceil(runtime.threads()).max(1 + VALUES_PER_TASK / design.rows());
-        let loaded = runtime.unreported().map(missing.chunks(share), |part| {
-            Vec::from_iter(design.columns(part).into_iter().map(StoredColumn::new))
-        })?;
-        old.extend(missing.iter().copied().zip(loaded.into_iter().flatten()));
+        let loaded = design.columns_on(&missing, runtime)?;
+        old.extend(missing.iter().copied().zip(loaded.into_iter().map(StoredColumn::new)));
         old.sort_by_key(|entry| entry.0);
         (self.columns, self.stored) = old.into_iter().unzip();
         Ok(())
+    }
+
+    /// Every row's η without its offset, one equation after another.
+    fn linear_predictors(&self, params: &[f64]) -> Result<Vec<f64>> {
+        let (rows, equations) = (self.likelihood.data.rows(), self.likelihood.family.equations());
+        let used = Vec::from_iter((0..params.len()).filter(|&i| params[i] != 0.0));
+        let cost: f64 = used.iter().map(|i| self.stored[i / equations].cost()).sum();
+        let parts = affordable_parts(cost, rows * equations, &self.likelihood.runtime);
+        let sums = self.likelihood.runtime.unreported().map(0..parts, |part| {
+            let mut eta = vec![0.0; rows * equations];
+            for &i in used.iter().skip(part).step_by(parts) {
+                self.stored[i / equations]
+                    .add_to(params[i], &mut eta[i % equations * rows..][..rows]);
+            }
+            eta
+        })?;
+        let add = |mut eta: Vec<f64>, more: Vec<f64>| {
+            add_scaled(&mut eta, 1.0, &more);
+            eta
+        };
+        Ok(sums.into_iter().reduce(add).unwrap_or_default())
     }
 
     /// `task` of each item, on several threads if reading the whole working set takes long enough.
@@ -224,20 +127,14 @@ impl<'a> WorkingSet<'a> {
 
 impl RestrictedLoss for WorkingSet<'_> {
     fn evaluate(&mut self, params: &[f64]) -> Result<f64> {
+        let eta = self.linear_predictors(params)?;
         let (likelihood, workspace) = (self.likelihood, &mut self.workspace);
-        let (rows, equations, mut loss) =
-            (likelihood.data.rows(), likelihood.family.equations(), 0.0);
-        self.eta.fill(0.0);
+        let (rows, mut loss) = (likelihood.data.rows(), 0.0);
         self.chi_square = 0.0;
-        for (i, &coefficient) in params.iter().enumerate().filter(|entry| *entry.1 != 0.0) {
-            self.stored[i / equations]
-                .add_to(coefficient, &mut self.eta[i % equations * rows..][..rows]);
-        }
         for first in (0..rows).step_by(BLOCK_ROWS) {
             let count = BLOCK_ROWS.min(rows - first);
             workspace.eta.clear();
-            self.eta
-                .chunks_exact(rows)
+            eta.chunks_exact(rows)
                 .for_each(|all| workspace.eta.extend_from_slice(&all[first..][..count]));
             loss += likelihood.differentiate_eta(
                 &likelihood.data.rows_in(first..first + count),
@@ -337,7 +234,11 @@ impl RestrictedLoss for WorkingSet<'_> {
             gradient: &gradients,
             penalties: &penalties,
         }
-        .solve(INNER_SHARE, request.floor, &self.likelihood.runtime)?;
+        .solve(
+            request.last_decrease.sqrt().clamp(INNER_SHARE, FAR_INNER_SHARE),
+            request.floor,
+            &self.likelihood.runtime,
+        )?;
         let mut target = request.params.to_vec();
         working.iter().zip(&found).for_each(|(&i, &value)| target[i] = value);
         for &i in working.iter().filter(|&&i| centre(i) != 0.0) {
@@ -350,75 +251,5 @@ impl RestrictedLoss for WorkingSet<'_> {
                     .sum::<f64>();
         }
         Ok((target, decrease + 0.5 * intercept_gradient * intercept_gradient / total))
-    }
-}
-
-struct Coordinate<'a> {
-    column: &'a StoredColumn,
-    /// Where its equation's rows begin.
-    first: usize,
-    mean: f64,
-    curvature: f64,
-}
-
-/// The Hessian as products with columns.
-///
-/// The state is the change in every η. Then comes, for coupled equations, each row's change
-/// averaged over its classes' probabilities, and last the change's mean under the working weights.
-struct ImplicitHessian<'a> {
-    coordinates: Vec<Coordinate<'a>>,
-    rows: usize,
-    /// The working weights or, for coupled equations, the weighted probabilities.
-    weights: &'a [f64],
-    probabilities: &'a [f64],
-    total: f64,
-}
-
-impl Hessian for ImplicitHessian<'_> {
-    fn state_size(&self) -> usize {
-        self.weights.len() + self.rows.min(self.probabilities.len()) + 1
-    }
-
-    fn diagonal(&self, i: usize) -> f64 {
-        self.coordinates[i].curvature
-    }
-
-    fn product(&self, i: usize, state: &[f64]) -> f64 {
-        let Coordinate { column, first, mean, .. } = self.coordinates[i];
-        let weights = &self.weights[first..][..self.rows];
-        let own = column.weighted_dot(weights, &state[first..][..self.rows]);
-        match self.probabilities.is_empty() {
-            true => own - self.total * mean * state[state.len() - 1],
-            false => own - column.weighted_dot(weights, &state[self.weights.len()..][..self.rows]),
-        }
-    }
-
-    fn shift(&self, i: usize, change: f64, state: &mut [f64]) {
-        let Coordinate { column, first, mean, .. } = self.coordinates[i];
-        column.add_to(change, &mut state[first..][..self.rows]);
-        state[state.len() - 1] += change * mean;
-        if !self.probabilities.is_empty() {
-            column.add_weighted_to(
-                change,
-                &self.probabilities[first..][..self.rows],
-                &mut state[self.weights.len()..][..self.rows],
-            );
-        }
-    }
-
-    fn form(&self, _: &[f64], state: &[f64]) -> f64 {
-        let (changes, rest) = state.split_at(self.weights.len());
-        let own = weighted_dot(self.weights, changes, changes)
-            - self.total * state[state.len() - 1].powi(2);
-        let classes = self
-            .weights
-            .chunks_exact(self.rows)
-            .zip(changes.chunks_exact(self.rows))
-            .filter(|_| !self.probabilities.is_empty());
-        own - classes.map(|(weights, changes)| weighted_dot(weights, changes, rest)).sum::<f64>()
-    }
-
-    fn sweep_cost(&self) -> f64 {
-        1.0 + 2.0 * self.coordinates.iter().map(|coordinate| coordinate.column.cost()).sum::<f64>()
     }
 }
