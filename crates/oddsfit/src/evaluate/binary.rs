@@ -71,10 +71,12 @@ impl LabelledPredictions {
     /// The summed log loss of one column, taken as a yes-or-no outcome.
     pub(super) fn sigmoid_loss(&self, column: usize) -> f64 {
         let (log_odds, shares) = (self.log_odds(column), &self.shares[column]);
+        let mut tails = Vec::from_iter(log_odds.iter().map(|own| -own.abs()));
+        oddsfit_kernels::exp_in_place(&mut tails);
+        oddsfit_kernels::log1p_in_place(&mut tails);
         self.total(|row| {
             let against = if log_odds[row] > 0.0 { 1.0 - shares[row] } else { shares[row] };
-            (-log_odds[row].abs()).exp().ln_1p()
-                + if against > 0.0 { against * log_odds[row].abs() } else { 0.0 }
+            tails[row] + if against > 0.0 { against * log_odds[row].abs() } else { 0.0 }
         })
     }
 
@@ -131,7 +133,11 @@ impl LabelledPredictions {
         let (value, interval) =
             (|own: Option<Bounded>| own.map(|own| own.0), |own: Option<Bounded>| own?.1);
         let [intercept, slope] = [0, 1].map(|index| line.map(|own| own[index]));
-        let groups = ranking.groups(judge.groups.unwrap_or(DEFAULT_GROUPS));
+        let groups = if is_whole {
+            ranking.groups(judge.groups.unwrap_or(DEFAULT_GROUPS))
+        } else {
+            Vec::new()
+        };
         let statistic = finite(hosmer_lemeshow(&groups)).filter(|_| {
             groups.len() > 2 && !self.sampled && !self.is_grouped && evaluation.prevalence.is_none()
         });
@@ -156,8 +162,8 @@ impl LabelledPredictions {
             }),
             calibration_curve: groups,
             thresholds: ranking.confusions(judge.thresholds.as_deref().unwrap_or(&[threshold])),
-            lift: ranking.deciles(),
-            curve: ranking.curve(),
+            lift: if is_whole { ranking.deciles() } else { Vec::new() },
+            curve: if is_whole { ranking.curve() } else { Vec::new() },
         })
     }
 

@@ -197,11 +197,12 @@ impl ResamplingUnits {
     pub fn resample(&self, rng: &mut Rng) -> (Multiplicities, Vec<f64>) {
         let [mut drawn, mut distinct] = [(); 2].map(|()| vec![0.0; self.sizes.len()]);
         if let Some(cells) = self.listed() {
-            let mut met = vec![false; cells.len()];
-            for unit in std::iter::repeat_with(|| rng.below(cells.len())).take(cells.len()) {
-                drawn[cells[unit] as usize] += 1.0;
-                distinct[cells[unit] as usize] +=
-                    f64::from(!std::mem::replace(&mut met[unit], true));
+            // Only this one table is visited at random.
+            let mut times = vec![0u32; cells.len()];
+            (0..cells.len()).for_each(|_| times[rng.below(cells.len())] += 1);
+            for (&cell, times) in cells.iter().zip(times) {
+                drawn[cell as usize] += f64::from(times);
+                distinct[cell as usize] += f64::from(times.min(1));
             }
         } else {
             drawn = multinomial(oddsfit_kernels::sum(&self.sizes), &self.sizes, rng);
