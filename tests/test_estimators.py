@@ -197,11 +197,13 @@ def test_a_value_that_is_not_finite_is_named(value, l1_ratio):
         LogisticRegression(l1_ratio=l1_ratio).fit(X, y)
 
 
-def test_importing_the_package_leaves_scikit_learn_alone():
-    subprocess.run(
-        [sys.executable, "-c", "import oddsfit, sys; assert 'sklearn' not in sys.modules"],
-        check=True,
-    )
+@pytest.mark.parametrize(
+    ("code", "unused"),
+    [("from oddsfit import fit", "sklearn"), ("import oddsfit.__main__", "numpy")],
+)
+def test_only_what_is_used_is_imported(code, unused):
+    check = f"{code}; import sys; assert {unused!r} not in sys.modules"
+    subprocess.run([sys.executable, "-c", check], check=True)
 
 
 def test_ctrl_c_stops_a_fit_while_other_threads_run():

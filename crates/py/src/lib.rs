@@ -14,6 +14,9 @@ mod table;
 
 use pyo3::prelude::*;
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Runs the shell command, and returns its exit code.
 #[pyfunction]
 fn command(py: Python, arguments: Vec<std::ffi::OsString>) -> u8 {
