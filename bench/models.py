@@ -453,6 +453,28 @@ def bayes_groups(rng: Rng, scale: float, folder: Path) -> Job:
     return posteriors(f"y ~ {terms} + (1 | g)", frame.assign(y=coin(rng, score + frame.x0)))
 
 
+def cv_tall(rng: Rng, scale: float, folder: Path) -> Job:
+    """A lasso on 200,000 rows and 30 numbers, chosen from 60 penalties by ten folds; the first slope."""
+    frame, score = numbers(rng, int(200_000 * scale), 30)
+    table = frame.assign(y=coin(rng, score + frame.x0))
+    return Job(
+        {
+            "oddsfit": timed(
+                lambda: ours("y ~ .", table, penalty="cv", l1_ratio=1)["terms"][1]["estimate"]
+            ),
+            "glmnet": in_r(
+                folder,
+                "glmnet",
+                table,
+                "cv.glmnet(x, d$y, family = 'binomial', nlambda = 60)",
+                "coef(m, 'lambda.min')[2]",
+                "x <- as.matrix(d[-ncol(d)])",
+            ),
+        },
+        2e-2,
+    )
+
+
 MAKERS = (
     random_one,
     random_slope,
@@ -468,6 +490,7 @@ MAKERS = (
     bayes_groups,
     tastes,
     smooth,
+    cv_tall,
 )
 
 if __name__ == "__main__":

@@ -19,9 +19,11 @@ from workloads import Problem, _correlated, _labels
 PEERS = ("intelex-lbfgs", "sklearn-newton-cholesky", "sklearn-lbfgs")
 
 
-def plain(rows: int, width: int, spread: float = 2, shift: float = -1, C: float = 1) -> Problem:
+def plain(
+    rows: int, width: int, spread: float = 2, shift: float = -1, C: float = 1, decay: float = 0.3
+) -> Problem:
     rng = np.random.default_rng(1)
-    X = _correlated(rng, rows, width, 0.3)
+    X = _correlated(rng, rows, width, decay)
     return Problem(X, _labels(rng, X @ rng.standard_normal(width), spread, shift), C)
 
 
@@ -41,6 +43,7 @@ SHAPES: dict[str, Callable[[], Problem]] = {
     "7 columns": lambda: plain(1_000_000, 7),
     "200 columns": lambda: plain(100_000, 200),
     "2,000 columns": lambda: plain(10_000, 2_000),
+    "3,000 rows of 1,500, correlated": lambda: plain(3_000, 1_500, decay=0.6),
     "100 rows": lambda: plain(100, 5),
     "10,000 rows": lambda: plain(10_000, 20),
     "10,000,000 rows": lambda: plain(10_000_000, 10),
