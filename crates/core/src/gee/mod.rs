@@ -307,7 +307,7 @@ impl GeeFit {
             .inverse(&self.runtime)?;
         let (meat, unreplicated) = match factor {
             Some(factor) => (&bare * factor, None),
-            None => leave_out_meat(self, codes, &self.information, &self.runtime)?,
+            None => leave_out_meat(self, codes, &self.information, 0, &self.runtime)?,
         };
         let lifted = |matrix: &Mat<f64>| &self.outward * matrix * self.outward.transpose();
         let robust = Robust {

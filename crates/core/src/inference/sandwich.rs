@@ -9,7 +9,9 @@ use super::influence::leverages;
 use crate::error::{Error, Result};
 use crate::estimate::Estimate;
 use crate::likelihood::Likelihood;
-use crate::likelihood::sandwich_passes::{FULL_LEVERAGE, frequency_of, remainder};
+use crate::likelihood::sandwich_passes::{
+    FULL_LEVERAGE, frequency_of, remainder, without_own_levels,
+};
 use crate::likelihood::scores::{CellMatrix, RowScores, Scores, grouped_meat, with_groups};
 use crate::linalg::cholesky::Cholesky;
 use crate::linalg::product;
@@ -89,7 +91,13 @@ pub fn sandwich(
                     let diagonal = [ridge, &vec![0.0; likelihood.family.cuts()]].concat();
                     likelihood.coordinates.add_diagonal(&mut whole, &diagonal);
                 }
-                leave_out_meat(scores, clusters, &whole, &likelihood.runtime)?
+                leave_out_meat(
+                    scores,
+                    clusters,
+                    &whole,
+                    likelihood.kept_cuts(),
+                    &likelihood.runtime,
+                )?
             }
             Sandwich::Plain => (likelihood.meat(params, frequency_weights)?, None),
             _ if likelihood.has_one_equation() => {
@@ -167,16 +175,19 @@ pub(crate) fn semidefinite_root(root: &Mat<f64>, meat: Mat<f64>) -> Result<Mat<f
 }
 
 /// The meat with each of the `clusters` inflated as if it had been left out of the `whole`
-/// information, and any part of the inverse information that rests on single clusters.
+/// information, and any part of the inverse information that rests on single clusters. The last
+/// so many coordinates are an ordinal model's `cuts`.
 pub(crate) fn leave_out_meat(
     scores: &dyn Scores,
     clusters: &[u32],
     whole: &Mat<f64>,
+    cuts: usize,
     runtime: &Runtime,
 ) -> Result<(Mat<f64>, Option<Mat<f64>>)> {
     let unreplicated = Mutex::new(None);
     let adjust = |items: &[usize], gradient: &mut Vec<f64>| {
-        let found = leave_out(whole, &scores.information(items)?, gradient)?;
+        let own = without_own_levels(whole, scores.information(items)?, cuts);
+        let found = leave_out(whole, &own, gradient)?;
         let mut sum = unreplicated.lock().expect("no thread panics");
         *sum = sum.take().into_iter().chain(found).reduce(|sum: Mat<f64>, more| sum + more);
         Ok(())

@@ -29,7 +29,30 @@ pub(crate) fn frequency_of(frequency_weights: Option<&[f64]>, row: usize) -> f64
     frequency_weights.map_or(1.0, |frequency_weights| frequency_weights[row].max(f64::MIN_POSITIVE))
 }
 
+/// A unit's `own` information, less its part in any gap between cut points of which it holds most.
+///
+/// Without the unit, such a level keeps few rows or none, and its gap shrinks to match. But nothing
+/// would be left in the information to stop one Newton step there, and it would take the slopes with
+/// it. The last so many coordinates are the `cuts`.
+pub(crate) fn without_own_levels(whole: &Mat<f64>, mut own: Mat<f64>, cuts: usize) -> Mat<f64> {
+    for high in (0..own.nrows()).rev().take(cuts.saturating_sub(1)) {
+        let (low, shared) = (high - 1, own[(high, high - 1)]);
+        if shared < 0.5 * whole[(high, low)] {
+            (own[(high, low)], own[(low, high)]) = (0.0, 0.0);
+            own[(high, high)] += shared;
+            own[(low, low)] += shared;
+        }
+    }
+    own
+}
+
 impl Likelihood<'_> {
+    /// The number of cut points among the coordinates, of which they are the last.
+    pub(crate) fn kept_cuts(&self) -> usize {
+        let first = self.coordinates.width() * self.family.equations();
+        self.coordinates.kept.iter().rev().take_while(|&&index| index >= first).count()
+    }
+
     pub(crate) fn has_one_equation(&self) -> bool {
         self.family.equations() == 1 && self.family.coupling() == Some(Coupling::Independent)
     }
@@ -124,7 +147,8 @@ impl Likelihood<'_> {
             let frequency = frequency_of(frequency_weights, unit[0]);
             if let Some(whole) = &whole {
                 // H (H − Hᵢ)⁻¹ gᵢ, which is gᵢ/(1 − hᵢ) where there is one equation.
-                let rest = remainder(whole, &(self.information_of(params, unit)? / frequency));
+                let own = self.information_of(params, unit)? / frequency;
+                let rest = remainder(whole, &without_own_levels(whole, own, self.kept_cuts()));
                 rest.ok_or(Error::FullLeverage { row: unit[0] })?.solve_in_place(gradient, 1);
                 *gradient = product(whole, gradient);
             }

@@ -222,7 +222,7 @@ impl UnitFit {
         let clusterings = match kind {
             Sandwich::LeaveClusterOut(codes) => {
                 let (meat, lone) =
-                    leave_out_meat(self, &of_units(codes), &self.hessian, &self.runtime)?;
+                    leave_out_meat(self, &of_units(codes), &self.hessian, 0, &self.runtime)?;
                 return Ok(Robust {
                     covariance: self.reported(&(&self.inverse * meat * &self.inverse)),
                     unreplicated: lone.map(|own| [self.reported(&own), self.covariance()]),
