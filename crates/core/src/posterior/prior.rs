@@ -7,6 +7,11 @@ use crate::error::Result;
 use crate::likelihood::Likelihood;
 use crate::objective::cauchy::{INTERCEPT_SCALE, slope_scales};
 
+/// Independent priors on cut points in order count as about one more row in each level, whatever its
+/// columns, and so stretch every slope. With more cut points than this, their density in the logs of
+/// their gaps is raised to the power that makes them count as this many. A round number.
+const MOST_CUTS: f64 = 10.0;
+
 /// The shape of the coefficients' priors.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -91,10 +96,17 @@ impl Priors {
         }
         if first_cut < params.len() {
             let (at_means, mut by_mean) = (dot(&self.means, &params[..first_cut]), 0.0);
+            let power = (MOST_CUTS / (params.len() - first_cut) as f64).min(1.0);
             for cut in first_cut..params.len() {
                 let (loss, slope) = self.at(0, params[cut] - at_means);
-                (total, by_mean) = (total + loss, by_mean - slope);
-                gradient[cut] += slope;
+                (total, by_mean) = (total + power * loss, by_mean - power * slope);
+                gradient[cut] += power * slope;
+            }
+            for cut in (first_cut + 1..params.len()).filter(|_| power < 1.0) {
+                let gap = params[cut] - params[cut - 1];
+                total += (1.0 - power) * gap.ln();
+                gradient[cut] += (1.0 - power) / gap;
+                gradient[cut - 1] -= (1.0 - power) / gap;
             }
             add_scaled(&mut gradient[..first_cut], by_mean, &self.means);
         }

@@ -63,7 +63,7 @@ fn warnings(sampled: &Sampled) -> impl Iterator<Item = Notice> {
     });
     let diverged = (*divergences > 0).then(|| {
         Code::NotConverged.says(message!(
-            "{divergences} of {draws} trajectories diverged, even with short steps, so the draws may miss a narrow part of the posterior. Use fewer random effects, or `--prior normal`."
+            "{divergences} of {draws} trajectories diverged, even with short steps, so the draws may miss a narrow part of the posterior. Merge rare levels, use fewer of any random effects, or give `--prior normal`."
         ))
     });
     unmixed.into_iter().chain(diverged)
