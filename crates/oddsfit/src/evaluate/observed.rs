@@ -31,8 +31,8 @@ pub(crate) struct LabelledPredictions {
     seen: Option<Vec<f64>>,
     /// The observations in each class, without sampling weights.
     pub seen_events: Vec<f64>,
-    /// For matched sets, the two columns of [`super::matched_sets::pairs`].
-    pub pairs: Vec<Vec<f64>>,
+    /// For matched sets: the controls that each case outranks, all its controls, and its loss.
+    pub in_sets: Vec<Vec<f64>>,
     prevalence: Option<f64>,
     conf_level: Option<f64>,
     /// Whether the model takes rows to be in groups.
@@ -100,7 +100,7 @@ impl LabelledPredictions {
             sampled: spec.sampling_weights.is_some(),
             seen,
             seen_events: Vec::new(),
-            pairs: Vec::new(),
+            in_sets: Vec::new(),
             prevalence: spec.prevalence,
             conf_level: spec.conf_level,
             is_grouped: is_grouped(spec),
@@ -113,10 +113,7 @@ impl LabelledPredictions {
         };
         labelled.seen_events = labelled.shares.iter().map(|shares| labelled.seen(shares)).collect();
         if labelled.family.is_stratified() {
-            let (sets, probabilities) =
-                (frame.groups(spec.strata_names())?.0, &labelled.predictions.probabilities[0]);
-            labelled.pairs =
-                super::matched_sets::pairs(&sets, probabilities, &labelled.shares[0]).into();
+            labelled.compare_within(&frame.groups(spec.strata_names())?.0)?;
         }
         Ok(labelled)
     }
@@ -163,7 +160,7 @@ impl LabelledPredictions {
             .chain(&mut self.weights)
             .chain(&mut self.seen)
             .chain(&mut self.clusters)
-            .chain(&mut self.pairs);
+            .chain(&mut self.in_sets);
         let others = more
             .probabilities
             .iter_mut()
@@ -172,7 +169,7 @@ impl LabelledPredictions {
             .chain(&mut other.weights)
             .chain(&mut other.seen)
             .chain(&mut other.clusters)
-            .chain(&mut other.pairs);
+            .chain(&mut other.in_sets);
         columns.zip(others).for_each(|(column, more)| column.append(more));
         if let (Decision::BestInStratum(marks, _), Decision::BestInStratum(more, _)) =
             (&mut own.decision, &mut more.decision)
