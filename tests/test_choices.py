@@ -227,3 +227,9 @@ def test_a_dissimilarity_above_one_is_explained():
 def test_what_is_refused(more, change, options, said):
     with pytest.raises(oddsfit.OddsfitError, match=said):
         oddsfit.fit(f"chosen ~ a + b {more}", MIXED.assign(**change), **options, **SETS)
+
+
+def test_a_nested_logits_table_has_no_crude_column():
+    frame = table(1, lambda frame, rng: nested(frame, [1, -1, 0.5, 0.7]))
+    fit = oddsfit.fit("chosen ~ a + b", frame, nests="nest", **SETS)
+    assert len(oddsfit.table(fit, frame)["variables"][0]["rows"][0]["cells"]) == 1

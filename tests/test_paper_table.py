@@ -154,3 +154,25 @@ def test_a_report_fits_its_study():
     assert "thresholds" in dotted.plots.keys() - named.plots.keys()
     assert "on <i>age</i> and <i>race</i> was fitted" in dotted.html
     assert "thresholds" in oddsfit.fit("low ~ age", frame, study="prediction").report(frame).plots
+
+
+def test_a_filled_curve_has_its_odds_ratios_and_its_gaps_their_own_counts():
+    frame = read("birthwt").assign(lwt=lambda own: own.lwt.mask(own.index % 7 == 0))
+    fit = oddsfit.fit("low ~ ns(lwt, 3) + smoke", frame, on_missing="fill")
+    curve, *others = oddsfit.table(fit, frame)["variables"]
+    ends = [row["level"] for row in curve["rows"]][::2][:2]
+    rows = pd.DataFrame({"lwt": [float(own.split()[0]) for own in ends], "smoke": "no"})
+    risks = np.ravel(fit.predict(rows))
+    odds = risks / (1 - risks)
+    assert curve["rows"][0]["cells"][1]["estimate"] == pytest.approx(odds[0] / odds[1])
+    (gaps,) = (own for own in others if "lwt" in own["term"])
+    assert gaps["rows"][1]["counts"] == {"n": 27, "events": frame.low[frame.lwt.isna()].sum()}
+
+
+def test_a_crude_fit_keeps_only_its_own_terms_prior():
+    frame = study(2, 300)
+    fit = oddsfit.fit("y ~ a + b", frame, method="bayes", prior_scale={"a": 1e-3})
+    table = oddsfit.table(fit, frame)
+    a, b = (rows_of(table, term)[1][None]["cells"][0]["estimate"] for term in "ab")
+    assert a == pytest.approx(1, abs=1e-3)
+    assert np.log(b) == pytest.approx(oddsfit.fit("y ~ b", frame).coef["b"], rel=0.1)

@@ -20,8 +20,11 @@ const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// A list of the shell as Python writes it.
 fn literals(values: &str) -> String {
-    let literal = |value: &str| {
-        if value.parse::<f64>().is_ok() { value.into() } else { format!("'{value}'") }
+    let literal = |value: &str| match value {
+        "true" => "True".into(),
+        "false" => "False".into(),
+        _ if value.parse::<f64>().is_ok() => value.into(),
+        _ => format!("'{value}'"),
     };
     match values.split(',').map(literal).collect::<Vec<String>>() {
         several if several.len() > 1 && values != "," => format!("[{}]", several.join(", ")),

@@ -281,8 +281,13 @@ impl Encoding {
 
     /// The names of the variables that interact, or that share a column with another.
     pub fn entangled_variables(&self) -> Vec<&str> {
+        self.entangled_among(|_| true)
+    }
+
+    /// The same, where only the variables that `count` can share a column.
+    pub fn entangled_among(&self, count: impl Fn(&Variable) -> bool) -> Vec<&str> {
         let mut readers: HashMap<String, Vec<usize>> = HashMap::default();
-        for (index, variable) in self.variables.iter().enumerate() {
+        for (index, variable) in self.variables.iter().enumerate().filter(|own| count(own.1)) {
             let mut names = Vec::new();
             variable.source.collect_names(&mut names);
             names.into_iter().for_each(|name| readers.entry(name).or_default().push(index));

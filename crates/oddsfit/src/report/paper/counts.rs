@@ -37,7 +37,8 @@ pub(super) struct Counter {
 /// Whether a variable is a column of zeros and ones, which a table shows as two levels.
 pub(super) fn is_flag(fit: &Fit, variable: &Variable) -> bool {
     variable.levels().is_none()
-        && fit.schema.get(&variable.name).is_some_and(|own| own.values == [0.0, 1.0])
+        && (variable.source.is_missingness()
+            || fit.schema.get(&variable.name).is_some_and(|own| own.values == [0.0, 1.0]))
 }
 
 fn quantiles(values: &[f64], weights: &[f64]) -> [String; 5] {

@@ -62,6 +62,9 @@ pub(super) fn crude_fit(fit: &Fit, term: usize, table: &Table, runtime: &Runtime
         })
     };
     spec.per.iter_mut().for_each(|own| own.retain(|name, _| is_own(name)));
+    for priors in [&mut spec.prior_centre, &mut spec.prior_scale].into_iter().flatten() {
+        priors.retain(|name, _| name == "(Intercept)" || is_own(name));
+    }
     let nominal = Vec::from_iter(names(&spec.nominal).iter().filter(|own| is_own(own)).cloned());
     spec.nominal = (!nominal.is_empty()).then(|| nominal.into());
     (spec.term, spec.proportional_odds_test, spec.only_terms) =
@@ -136,7 +139,10 @@ impl Source<'_> {
     fn along_curve(&self, fit: &Fit, variable: &Variable, class: Option<&String>) -> Result<Cells> {
         let is_plain = fit.summary.has_odds_ratios()
             && fit.require_errors("", true).is_ok()
-            && !fit.encoding.entangled_variables().contains(&&*variable.name);
+            && !fit
+                .encoding
+                .entangled_among(|own| !own.source.is_missingness())
+                .contains(&&*variable.name);
         let found = self
             .rows
             .filter(|_| is_plain)

@@ -284,8 +284,12 @@ impl TableSpec {
     ) -> Result<PaperTable> {
         self.needs(fits)?;
         let last = fits[fits.len() - 1];
-        let suits_crude =
-            fits.len() == 1 && last.encoding.terms.len() > 1 && !last.spec.is_penalized();
+        // One term seldom determines nests or a distribution of tastes.
+        let is_choice_model = last.spec.nests.is_some() || last.tastes.is_some();
+        let suits_crude = fits.len() == 1
+            && last.encoding.terms.len() > 1
+            && !last.spec.is_penalized()
+            && !is_choice_model;
         let has_crude = self.crude.unwrap_or(rows.is_some() && suits_crude);
         refuse(
             has_crude && rows.is_none(),
