@@ -62,6 +62,46 @@ refuse_level_numbers <- function(expression, data) {
   lapply(as.list(expression)[-1], refuse_level_numbers, data)
 }
 
+warn_of_contrasts <- function(formula, data) {
+  columns <- as.list(frame_of(data))
+  used <- all.vars(formula[[length(formula)]])
+  columns <- columns[names(columns) %in% used | "." %in% used]
+  is_usual <- identical(getOption("contrasts")[[1]], "contr.treatment")
+  has_own <- function(own) !is.null(attr(own, "contrasts")) || (is.factor(own) && !is_usual)
+  for (name in names(Filter(has_own, columns))) {
+    text <- paste0(
+      "`",
+      name,
+      "` is coded against its first level, and not by its contrasts; see relevel() and ",
+      "linear_contrasts()."
+    )
+    warning(warningCondition(text, class = c("oddsfit_contrasts", "oddsfit_warning")))
+  }
+}
+
+is_exclusion <- function(action) {
+  action <- if (is.character(action)) get0(action, asNamespace("stats")) else action
+  if (!identical(action, stats::na.omit) && !identical(action, stats::na.exclude)) {
+    abort("`na.action` must be na.omit or na.exclude; see also `on_missing` and `impute`")
+  }
+  identical(action, stats::na.exclude)
+}
+
+# The options in `...`. A bare name of one of the `columns` stands for it, unless it has a value.
+with_bare_columns <- function(columns, ...) {
+  given <- as.list(substitute(list(...)))[-1]
+  for (index in seq_along(given)) {
+    name <- if (is.name(given[[index]])) intersect(as.character(given[[index]]), columns)
+    if (length(name) == 0) {
+      given[index] <- list(...elt(index))
+    } else {
+      value <- tryCatch(...elt(index), error = function(problem) name)
+      given[index] <- list(if (is.function(value)) name else value)
+    }
+  }
+  given
+}
+
 # The calls in `expression` that make a factor of one column, such as factor(x), by that column.
 factor_calls <- function(expression) {
   if (!is.call(expression)) {

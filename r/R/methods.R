@@ -1,7 +1,8 @@
 #' Methods for a fit
 #'
 #' These work as they do for `glm()`, as do `coef()`, `vcov()`, `fitted()`, `logLik()`, `AIC()`,
-#' `nobs()`, `update()` and `model.matrix()`. `plot()` draws the estimates with their intervals.
+#' `nobs()`, `update()`, `model.matrix()`, `hatvalues()` and `cooks.distance()`. `plot()` draws the
+#' estimates with their intervals.
 #'
 #' @param object A fit.
 #' @param newdata A data frame or a path. The default is the fitted rows.
@@ -38,12 +39,18 @@ summary.oddsfit <- function(object, ...) {
 
 #' @export
 vcov.oddsfit <- function(object, ...) {
+  if ("type" %in% ...names()) {
+    abort("the covariance is chosen in the fit, as in update(fit, covariance = \"hc3\")")
+  }
   terms <- names(coef(object))
   matrix(native("vcov", object)$values, length(terms), dimnames = list(terms, terms))
 }
 
 # The same fit with other options. What it warns of has been said before.
 refitted <- function(object, ...) {
+  if (is.null(object$data)) {
+    abort("a loaded model has no rows to be fitted again; give `conf_level` when it is fitted")
+  }
   options <- utils::modifyList(as.list(object$options), list(...))
   reply <- suppressWarnings(
     native("fit", data = object$data, options = options, formula = object$summary$formula),
@@ -84,7 +91,9 @@ by_row <- function(columns, object, data) {
   rows <- if (is.null(data)) object$data else data
   values <- do.call(cbind, columns)
   rownames(values) <- if (is.data.frame(rows)) row.names(rows) else seq_len(nrow(values))
-  if (is.null(data)) {
+  if (is.null(data) && isTRUE(object$pads_rows)) {
+    values[-fitted_rows(object), ] <- NA
+  } else if (is.null(data)) {
     values <- values[fitted_rows(object), , drop = FALSE]
   }
   if (ncol(values) == 1) setNames(values[, 1], rownames(values)) else values
@@ -102,6 +111,20 @@ probabilities <- function(columns) {
   setNames(columns, sub("^probability_", "", names(columns)))
 }
 
+# An argument of another package's predict() would change the numbers there, and must not pass here.
+refuse_unread <- function(...) {
+  unknown <- setdiff(names(named(list(...))), c(reading_options(), "threads"))
+  if ("re.form" %in% unknown) {
+    abort(
+      "there is no `re.form`. A new label for the group gives the probability averaged over ",
+      "groups, and model.matrix(fit, newdata) %*% coef(fit) the link without their effects"
+    )
+  }
+  if (length(unknown) > 0) {
+    abort("predict() has no argument `", unknown[1], "`; see ?predict.oddsfit")
+  }
+}
+
 #' @rdname oddsfit-methods
 #' @export
 predict.oddsfit <- function(
@@ -111,20 +134,27 @@ predict.oddsfit <- function(
   se.fit = FALSE, # nolint: object_name_linter.
   interval = FALSE,
   unseen = NULL,
+  level = own_level(object),
   ...
 ) {
   type <- match.arg(type)
-  found <- function(command, ..., reading) {
+  refuse_unread(...)
+  found <- function(command, ..., reading, model = object) {
     quietly(
-      on_rows(command, object, newdata, reading, unseen = unseen, ...),
+      on_rows(command, model, newdata, reading, unseen = unseen, ...),
       is.null(newdata)
     )$columns
   }
   shaped <- function(columns) by_row(columns, object, newdata)
   reading <- list(...)
-  if (interval) {
-    columns <- found("predict", intervals = TRUE, reading = reading)
+  if (isTRUE(interval) || identical(interval, "confidence")) {
+    own <- at_level(object, level)
+    own[c("data", "options")] <- list(object$data, object$options)
+    columns <- found("predict", intervals = TRUE, reading = reading, model = own)
     return(as.data.frame(shaped(columns[names(columns) != "label"])))
+  }
+  if (!isFALSE(interval) && !identical(interval, "none")) {
+    abort("`interval` must be TRUE or FALSE")
   }
   link <- if (type == "link" || se.fit) found("link", errors = se.fit, reading = reading)
   columns <- if (type != "link") found("predict", intervals = FALSE, reading = reading)
@@ -140,6 +170,7 @@ predict.oddsfit <- function(
 
 #' @export
 predict.oddsfit_model <- function(object, newdata, ...) {
+  refuse_unread(...)
   data.frame(
     native("predict", object, newdata, list(...), intervals = FALSE)$columns,
     check.names = FALSE
@@ -152,9 +183,20 @@ fitted.oddsfit <- function(object, ...) predict(object, type = "response")
 #' @rdname oddsfit-methods
 #' @export
 residuals.oddsfit <- function(object, type = c("deviance", "pearson", "response"), ...) {
-  name <- paste0(match.arg(type), "_residual")
+  diagnostic(object, paste0(match.arg(type), "_residual"))
+}
+
+diagnostic <- function(object, name) {
   by_row(on_rows("diagnostics", object, NULL)$columns[name], object, NULL)
 }
+
+#' @importFrom stats hatvalues
+#' @export
+hatvalues.oddsfit <- function(model, ...) diagnostic(model, "leverage")
+
+#' @importFrom stats cooks.distance
+#' @export
+cooks.distance.oddsfit <- function(model, ...) diagnostic(model, "cooks_distance")
 
 #' @export
 model.matrix.oddsfit <- function(object, data = NULL, ...) {

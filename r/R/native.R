@@ -41,10 +41,14 @@ named <- function(options) {
   as_options(options)
 }
 
-native <- function(command, models = list(), data = NULL, options = list(), ...) {
+reading_options <- function() {
   if (is.null(known$reading)) {
     known$reading <- .Call(C_oddsfit_call, "reading_options", list(), list(), NULL, NULL)$names
   }
+  known$reading
+}
+
+native <- function(command, models = list(), data = NULL, options = list(), ...) {
   if (inherits(models, "oddsfit_model")) {
     models <- list(models)
   }
@@ -52,7 +56,7 @@ native <- function(command, models = list(), data = NULL, options = list(), ...)
     abort("a model must come from oddsfit(), scorecard() or load_model()")
   }
   options <- named(options)
-  is_reading <- names(options) %in% known$reading
+  is_reading <- names(options) %in% reading_options()
   rows <- describe_data(data, options[is_reading], options[["threads"]])
   own <- options[!is_reading & (names(options) != "threads" | command == "fit")]
   files <- lapply(unname(models), `[[`, "file")

@@ -1,4 +1,4 @@
-# What broom, modelsummary and emmeans ask of a model.
+# What broom, modelsummary, lmtest and emmeans ask of a model.
 
 #' @importFrom generics tidy
 #' @export
@@ -54,6 +54,7 @@ augment.oddsfit <- function(
   se_fit = FALSE,
   ...
 ) {
+  x$pads_rows <- FALSE
   rows <- if (is.null(newdata)) x$data else newdata
   if (is.null(rows) || is_path(rows)) {
     abort("augment() adds to a data frame; give one as `newdata`")
@@ -76,6 +77,15 @@ augment.oddsfit <- function(
     rows[c(".resid", ".hat", ".cooksd")] <- lapply(columns, `[`, fitted_rows(x))
   }
   rows
+}
+
+term_df <- function(fit) {
+  vapply(fit$summary$terms, function(own) c(own[["df"]], fit$summary$design_df, Inf)[1], 0)
+}
+
+#' @exportS3Method lmtest::coeftest
+coeftest.oddsfit <- function(x, vcov. = NULL, df = min(term_df(x)), ...) {
+  lmtest::coeftest.default(x, vcov. = vcov., df = df, ...)
 }
 
 #' @exportS3Method emmeans::recover_data
@@ -109,8 +119,8 @@ emm_basis.oddsfit <- function(object, trms, xlev, grid, ...) {
     bhat = coef(object),
     nbasis = matrix(NA),
     V = vcov(object),
-    dffun = function(k, dfargs) dfargs$df,
-    dfargs = list(df = c(own$design_df, Inf)[1]),
+    dffun = function(k, dfargs) min(Inf, dfargs$df[k != 0]),
+    dfargs = list(df = term_df(object)),
     misc = c(list(tran = own$link), labels)
   )
 }

@@ -20,6 +20,7 @@
   se.fit = FALSE,
   interval = FALSE,
   unseen = NULL,
+  level = own_level(object),
   ...
 )
 
@@ -54,7 +55,8 @@ What the method for \code{glm()} returns. \code{summary()} has every field of th
 }
 \description{
 These work as they do for \code{glm()}, as do \code{coef()}, \code{vcov()}, \code{fitted()}, \code{logLik()}, \code{AIC()},
-\code{nobs()}, \code{update()} and \code{model.matrix()}. \code{plot()} draws the estimates with their intervals.
+\code{nobs()}, \code{update()}, \code{model.matrix()}, \code{hatvalues()} and \code{cooks.distance()}. \code{plot()} draws the
+estimates with their intervals.
 }
 \examples{
 fit <- oddsfit(case ~ spontaneous + education, infert)

@@ -4,7 +4,16 @@
 \alias{oddsfit}
 \title{Fit a logistic model}
 \usage{
-oddsfit(formula, data = NULL, family = NULL, weights, subset, offset, ...)
+oddsfit(
+  formula,
+  data = NULL,
+  family = NULL,
+  weights,
+  subset,
+  offset,
+  ...,
+  na.action = stats::na.omit
+)
 }
 \arguments{
 \item{formula}{A formula. Names that \code{data} lacks are found in its environment.}
@@ -18,6 +27,8 @@ oddsfit(formula, data = NULL, family = NULL, weights, subset, offset, ...)
 
 \item{...}{The \link[=oddsfit-options]{options} of the fit. One that names columns takes their names
 or a formula, as in \code{cluster = ~site}.}
+
+\item{na.action}{\code{na.omit}, or \code{na.exclude} to pad \code{fitted()} and \code{residuals()} with \code{NA}.}
 }
 \value{
 A model, for these \link[=oddsfit-methods]{methods} and \link[=margins]{analyses}.
@@ -28,7 +39,9 @@ pooling do for a logistic model. It reaches the true optimum, or says why there 
 }
 \details{
 Factors keep the order of their levels. An ordered factor is coded against its first level, where
-\code{glm()} uses polynomials. A column with value labels is a factor if most of its values have one.
+\code{glm()} uses polynomials. The later level of a factor is the outcome that is modelled, as in
+\code{glm()}, unless \code{positive} names the other. A column with value labels is a factor if most of its
+values have one.
 
 Errors have the class \code{oddsfit_error}. Warnings have the class \code{oddsfit_warning}, and one for
 their kind, such as \code{oddsfit_separation}.

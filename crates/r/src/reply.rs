@@ -46,8 +46,10 @@ impl From<savvy::Error> for Failure {
 
 /// `message` with each option, such as `--l1-ratio` or `--method firth`, as an argument.
 fn in_r_terms(message: &Message) -> String {
-    let literal = |value: &str| {
-        value.parse::<f64>().map_or_else(|_| format!("\"{value}\""), |_| value.into())
+    let literal = |value: &str| match value {
+        "true" | "false" => value.to_uppercase(),
+        _ if value.parse::<f64>().is_ok() => value.into(),
+        _ => format!("\"{value}\""),
     };
     let literals = |values: &str| match values.contains(',') && values != "," {
         true => format!("c({})", Vec::from_iter(values.split(',').map(literal)).join(", ")),
@@ -82,16 +84,17 @@ impl Failure {
     }
 }
 
+/// Each column is collected first, since savvy's `try_from_iter` reads past the end of an empty one.
 fn column_to_r(column: &Column) -> savvy::Result<Sexp> {
     match column {
-        Column::Numbers(own) => OwnedRealSexp::try_from_iter(
+        Column::Numbers(own) => OwnedRealSexp::try_from_slice(Vec::from_iter(
             own.iter().map(|&own| if own.is_nan() { f64::na() } else { own }),
-        )?
+        ))?
         .into(),
         Column::Labels(own) => {
             let text =
                 |&code: &u32| own.levels().get(code as usize).map_or(<&str>::na(), String::as_str);
-            OwnedStringSexp::try_from_iter(own.codes().iter().map(text))?.into()
+            OwnedStringSexp::try_from_slice(Vec::from_iter(own.codes().iter().map(text)))?.into()
         }
         _ => to_r(&Value::Null),
     }

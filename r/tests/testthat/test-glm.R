@@ -109,3 +109,49 @@ test_that("broom and emmeans have glm's answers", {
     ignore_attr = TRUE
   )
 })
+
+test_that("no rows have no predictions", {
+  fit <- oddsfit(low ~ age + race, births)
+  for (type in c("link", "response", "class")) {
+    expect_length(predict(fit, births[0, ], type = type), 0)
+  }
+  expect_equal(nrow(predict(fit, births[0, ], interval = TRUE)), 0)
+})
+
+test_that("na.exclude pads the rows that were left out", {
+  births$age[c(2, 5)] <- NA
+  fits <- expect_like_glm(glm(low ~ age, family = binomial, data = births, na.action = na.exclude))
+  expect_equal(residuals(fits[[1]]), residuals(fits[[2]]))
+  expect_equal(nrow(augment(fits[[1]])), 187)
+  expect_error(oddsfit(low ~ age, births, na.action = na.pass), "na.omit or na.exclude")
+})
+
+test_that("influence, fields, intervals and lmtest's table are glm's", {
+  fits <- expect_like_glm(glm(low ~ age + race, family = binomial, data = births))
+  for (of in c(hatvalues, cooks.distance, function(own) own[c("deviance", "aic")])) {
+    expect_equal(of(fits[[1]]), of(fits[[2]]), tolerance = 1e-6)
+  }
+  link <- predict(fits[[2]], births[1, ], se.fit = TRUE)
+  bounds <- predict(fits[[1]], births[1, ], interval = "confidence", level = 0.5)[2:3]
+  expected <- plogis(link$fit + qnorm(c(0.25, 0.75)) * link$se.fit)
+  expect_equal(unname(unlist(bounds)), expected, tolerance = 1e-6)
+  skip_if_not_installed("lmtest")
+  tables <- lapply(fits, function(own) lmtest::coeftest(own)[, 4])
+  expect_equal(tables[[1]], tables[[2]], tolerance = 1e-5)
+})
+
+test_that("what would change glm's numbers is not passed over in silence", {
+  fit <- oddsfit(low ~ age + race, births)
+  expect_error(predict(fit, new_data = births), "no argument `new_data`")
+  expect_error(predict(fit, births, re.form = NA), "averaged over groups")
+  expect_error(vcov(fit, type = "HC3"), "chosen in the fit")
+  contrasts(births$race) <- contr.sum(3)
+  expect_warning(oddsfit(low ~ ., births[c("low", "race")]), class = "oddsfit_contrasts")
+})
+
+test_that("an option takes a bare column", {
+  births$time <- births$site <- births$lwt %/% 10
+  want <- vcov(oddsfit(low ~ age, births, cluster = ~site))
+  expect_equal(vcov(oddsfit(low ~ age, births, cluster = site)), want)
+  expect_equal(vcov(oddsfit(low ~ age, births, cluster = time)), want)
+})
