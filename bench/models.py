@@ -454,7 +454,7 @@ def bayes_groups(rng: Rng, scale: float, folder: Path) -> Job:
 
 
 def cv_tall(rng: Rng, scale: float, folder: Path) -> Job:
-    """A lasso on 200,000 rows and 30 numbers, chosen from 60 penalties by ten folds; the first slope."""
+    """A lasso on 200,000 rows and 30 numbers, from 60 penalties by ten folds; the first slope."""
     frame, score = numbers(rng, int(200_000 * scale), 30)
     table = frame.assign(y=coin(rng, score + frame.x0))
     return Job(
