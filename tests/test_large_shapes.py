@@ -24,9 +24,12 @@ def lasso_violation(X, y, intercept, slopes, strength):
     return np.where(slopes == 0, np.abs(ratios) - 1, np.abs(ratios - np.sign(slopes))).max()
 
 
-@pytest.mark.parametrize("kind", ["rows", "columns", "float32", "outlier", "wild but unweighted"])
+@pytest.mark.parametrize(
+    "kind", ["rows", "columns", "float32", "outlier", "tails", "wild but unweighted"]
+)
 def test_a_wide_dense_ridge_reaches_its_tolerance(kind):
-    X, y = correlated(2000, 520)
+    X, y = correlated(5800, 520)
+    X = np.sinh(2 * X) if kind == "tails" else X
     X *= np.logspace(-2, 2, 520)
     weights = np.ones(len(y))
     if kind == "outlier":
@@ -43,7 +46,7 @@ def test_a_wide_dense_ridge_reaches_its_tolerance(kind):
         return -log_expit((2 * y - 1) * (Z @ beta)).sum() + beta[1:] @ beta[1:] / 2
 
     best = beta
-    for _ in range(8):
+    for _ in range(4):
         p = expit(Z @ best)
         hessian = Z.T * (p * (1 - p)) @ Z + np.diag(ridge)
         best = best - np.linalg.solve(hessian, Z.T @ (p - y) + ridge * best)
@@ -51,7 +54,7 @@ def test_a_wide_dense_ridge_reaches_its_tolerance(kind):
 
 
 def test_a_wide_dense_ridge_names_a_missing_value():
-    X, y = correlated(2000, 520)
+    X, y = correlated(5800, 520)
     X[1501, 250] = np.nan
     with pytest.raises(ValueError, match="row 1501, column 250"):
         oddsfit.LogisticRegression().fit(X, y)

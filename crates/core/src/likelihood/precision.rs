@@ -24,6 +24,12 @@ const SINGLE_PRECISION_VALUES: usize = 1_000_000;
 const QUANTIZED_COLUMNS: usize = 500;
 const QUANTIZED_ROWS_PER_COLUMN: usize = 16;
 
+/// A smaller design is read from cache, and gains too little.
+const UNCACHED_VALUES: usize = 3_000_000;
+
+/// Heavy tails leave a row's other values few digits. Normal columns give a tenth of this.
+const MOST_COARSENESS: f64 = 2e-3;
+
 /// How a pass forms its products with the design.
 #[derive(Clone)]
 pub(crate) enum Precision {
@@ -60,12 +66,12 @@ impl Likelihood<'_> {
         let suits = self.family.equations() == 1
             && self.is_large_and_dense()
             && design.width() > QUANTIZED_COLUMNS
+            && rows * design.width() > UNCACHED_VALUES
             && rows < QUANTIZED_ROWS_PER_COLUMN * design.width()
             && check_room((rows * design.width() / 4) as f64, String::new, "").is_ok();
         let copy = suits.then(|| Quantized::new(design, self.typical_sizes(), &self.runtime));
-        Ok(copy
-            .transpose()?
-            .map(|copy| Self { precision: Precision::Quantized(copy.into()), ..self.clone() }))
+        let copy = copy.transpose()?.filter(|copy| copy.coarseness() <= MOST_COARSENESS);
+        Ok(copy.map(|copy| Self { precision: Precision::Quantized(copy.into()), ..self.clone() }))
     }
 
     /// Sets the `workspace`'s linear predictors to the product of `rows` with `coefficients`.

@@ -42,7 +42,8 @@ const MOST_GAP_MARGIN: f64 = 1e3;
 
 /// A minimization in progress. It keeps what it has learned of the Hessian between runs.
 pub(crate) struct Descent<'a> {
-    objective: &'a dyn Objective,
+    /// It may be replaced by one that has nearly the same Hessian.
+    pub objective: &'a dyn Objective,
     pub settings: Settings,
     /// Linear functions of the parameters that keep their starting values.
     pub fixed: &'a [Vec<f64>],
@@ -63,12 +64,6 @@ impl<'a> Descent<'a> {
         self.evaluate_finite(start, self.schedule.hessian_kind())
     }
 
-    /// Takes up another `objective` that has nearly the same Hessian.
-    pub fn turn_to(&mut self, objective: &'a dyn Objective) {
-        self.objective = objective;
-        self.schedule.reprice(objective.hessian_options());
-    }
-
     /// Goes on from the `solution` of a like objective to the optimum of this `objective`, with what
     /// has been learned of the Hessian.
     pub fn go_on_to(
@@ -76,7 +71,7 @@ impl<'a> Descent<'a> {
         objective: &'a dyn Objective,
         solution: Solution,
     ) -> Result<Solution> {
-        self.turn_to(objective);
+        self.objective = objective;
         let point = self.evaluate_finite(solution.point.params, HessianKind::None)?;
         let mut found = self.run(point, Some(solution.preconditioner))?;
         found.convergence.follow(&solution.convergence);

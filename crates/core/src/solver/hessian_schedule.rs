@@ -97,16 +97,6 @@ impl HessianSchedule {
         }
     }
 
-    /// Takes the costs of the same kinds of Hessian from other `options`.
-    pub fn reprice(&mut self, options: Vec<CostedHessian>) {
-        for own in &mut self.options {
-            own.cost = options
-                .iter()
-                .find(|other| other.kind == own.kind)
-                .map_or(own.cost, |other| other.cost);
-        }
-    }
-
     pub fn hessian_kind(&self) -> HessianKind {
         self.forced.unwrap_or(self.options[self.chosen].kind)
     }

@@ -8,12 +8,15 @@ use super::{Settings, Solution, Solver};
 use crate::error::{Error, Result};
 use crate::objective::penalized_likelihood::PenalizedLikelihood;
 use crate::objective::{Objective, ParameterBlock, Point};
-use crate::preconditioner::options::{CostedHessian, HessianKind};
+use crate::preconditioner::options::HessianKind;
 
 /// The gap at which the copy's own optimum is no nearer to the true one, and that at which `f32`
 /// products get no further. Rough figures that bear only on speed.
 const COPY_TOLERANCE: f64 = 1e-5;
 const LEAST_TOLERANCE: f64 = 1e-12;
+
+/// The last stage is too short to learn how slowly the steps converge, so the one before goes further.
+const TOLERANCE_SHARE: f64 = 0.3;
 
 /// The objective on the copy, plus the linear term that gives it the true gradient at some point near
 /// the optimum. Its error then shrinks with the distance from that point.
@@ -30,10 +33,6 @@ impl Objective for Corrected<'_> {
 
     fn start(&self) -> Vec<f64> {
         self.origin.clone()
-    }
-
-    fn hessian_options(&self) -> Vec<CostedHessian> {
-        self.rounded.hessian_options()
     }
 
     fn evaluate(&self, params: Vec<f64>, hessian_kind: HessianKind) -> Result<Point> {
@@ -57,7 +56,8 @@ impl Objective for Corrected<'_> {
     }
 }
 
-/// The minimum of `objective` from `start`, or `None` if its design does not suit a rounded copy.
+/// The minimum of `objective` from `start`, or `None` if its design does not suit a rounded copy or
+/// this way does not get there.
 pub(crate) fn by_rounded_copy(
     objective: &PenalizedLikelihood,
     start: &[f64],
@@ -73,8 +73,9 @@ pub(crate) fn by_rounded_copy(
         max_iterations: settings.max_iterations.saturating_sub(earlier),
         ..*settings
     };
+    // Hessians are scheduled as for the design itself, so that a hard fit takes no more steps.
     let mut descent = Descent::new(objective, &to(COPY_TOLERANCE, 0));
-    descent.turn_to(rounded);
+    descent.objective = rounded;
     let mut near = match descent.begin(start.to_vec()).and_then(|point| descent.run(point, None)) {
         // Some value is beyond the range of `f32`.
         Err(Error::Overflow) => return Ok(None),
@@ -86,7 +87,8 @@ pub(crate) fn by_rounded_copy(
     near.convergence.passes += 1;
     let corrected = Corrected { rounded, origin, slope };
     descent.settings = to(LEAST_TOLERANCE, near.convergence.iterations);
+    descent.settings.tolerance *= TOLERANCE_SHARE;
     let nearer = descent.go_on_to(&corrected, near)?;
     descent.settings = to(0.0, nearer.convergence.iterations);
-    descent.go_on_to(objective, nearer).map(Some)
+    Ok(Some(descent.go_on_to(objective, nearer)?).filter(|found| found.convergence.converged))
 }

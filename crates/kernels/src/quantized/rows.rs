@@ -63,6 +63,11 @@ impl Quantized {
         Ok(Self { runs, steps, sizes })
     }
 
+    /// The root mean square of the rows' steps, in units of the columns' sizes.
+    pub fn coarseness(&self) -> f64 {
+        (crate::dot(&self.steps, &self.steps) / self.steps.len() as f64).sqrt()
+    }
+
     fn line(&self) -> usize {
         self.sizes.len().div_ceil(RUN)
     }
