@@ -11,7 +11,9 @@ use super::proximal_newton::{
     RestrictedLoss, SETTLED_DECREASE, StepRequest, certified_gap, penalty, proximal_newton,
 };
 use super::tall::{Tall, penalties_at};
-use super::{PathPoint, TALL_HESSIAN_COST, centre_free_columns, feasible, has_hessian_within};
+use super::{
+    PathPoint, SMALL_PROBLEM, TALL_HESSIAN_COST, centre_free_columns, feasible, has_hessian_within,
+};
 use crate::dataset::information::Information;
 use crate::error::Result;
 use crate::family::InformationKind;
@@ -65,6 +67,7 @@ pub struct FoldPath<'a> {
 /// Whether folds of this `likelihood` are faster along these `lambdas` in [`lockstep_paths`] than apart.
 pub fn suits_lockstep(likelihood: &Likelihood, lambdas: &[f64], settings: &Settings) -> bool {
     settings.tolerance >= LEAST_TOLERANCE
+        && likelihood.size() > SMALL_PROBLEM
         && matches!(settings.solver, Solver::Auto | Solver::Cd)
         && settings.max_iterations >= MOST_READINGS
         && lambdas.len() > 1
