@@ -176,7 +176,7 @@ def test_the_class_that_an_earlier_pickle_names_is_still_found(name):
 
 
 def test_importing_the_package_imports_no_optional_library():
-    program = "import oddsfit, sys; print(*sys.modules)"
+    program = "from oddsfit import fit; import sys; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
     assert "numpy" in loaded
     assert not loaded & {"dask", "pandas", "pyspark", "scipy", "sklearn", "typing_extensions"}
