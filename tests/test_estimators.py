@@ -1,11 +1,7 @@
 """The scikit-learn estimators, against that library's checks and the conditions for an optimum."""
 
-import os
-import signal
 import subprocess
 import sys
-import threading
-import time
 
 import numpy as np
 import pytest
@@ -207,16 +203,21 @@ def test_only_what_is_used_is_imported(code, unused):
 
 
 def test_ctrl_c_stops_a_fit_while_other_threads_run():
-    X, y = problem(20_000, 150)
-    frame = {f"x{j}": X[:, j] for j in range(150)} | {"y": y}
+    """In a process of its own, since other tests' libraries install handlers for the signal."""
+    program = """
+import os, signal, threading
+import numpy as np
+from oddsfit import fit
 
-    def interrupt():
-        time.sleep(0.3)
-        os.kill(os.getpid(), signal.SIGINT)
-
-    threading.Thread(target=interrupt).start()
-    with pytest.raises(KeyboardInterrupt):
-        oddsfit.fit("y ~ .", frame, method="firth")
+signal.signal(signal.SIGINT, signal.default_int_handler)
+X = np.random.default_rng(0).normal(size=(151, 20_000))
+frame = {f"x{j}": X[j] for j in range(150)} | {"y": X[0] + X[150] > 0}
+fit("y ~ x1", frame)
+threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+fit("y ~ .", frame, method="firth")
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.stderr.endswith("KeyboardInterrupt\n") and "_native.fit" in done.stderr
 
 
 def test_a_large_head_reaches_its_tolerance_with_products_in_single_precision():

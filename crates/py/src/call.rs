@@ -134,7 +134,8 @@ pub(crate) fn detached<T: Send>(
         else {
             return true;
         };
-        if state.0.elapsed() > SIGNAL_INTERVAL {
+        // Asking uses the signal up, so an interrupt must not be overwritten by a later answer.
+        if state.1.is_none() && state.0.elapsed() > SIGNAL_INTERVAL {
             *state = (Instant::now(), Python::attach(|py| py.check_signals().err()));
         }
         state.1.is_none()
